@@ -4,12 +4,12 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from airflow_lakeflow.compare.api import compare as compare
     from airflow_lakeflow.dags.dag import LakeflowDag as LakeflowDag
     from airflow_lakeflow.dags.folder import lakeflow_dags as lakeflow_dags
     from airflow_lakeflow.dags.task_group import LakeflowTaskGroup as LakeflowTaskGroup
     from airflow_lakeflow.engine.local.runner import run_locally as run_locally
     from airflow_lakeflow.engine.simulation import simulate as simulate
+    from airflow_lakeflow.equivalence.api import compare as compare
     from airflow_lakeflow.operators.local import LakeflowLocalOperator as LakeflowLocalOperator
     from airflow_lakeflow.operators.run_now import LakeflowRunNowOperator as LakeflowRunNowOperator
     from airflow_lakeflow.operators.task import LakeflowTaskOperator as LakeflowTaskOperator
@@ -26,6 +26,7 @@ _EXPORTS = {
     "LakeflowRunNowOperator": "operators.run_now",
     "LakeflowTaskGroup": "dags.task_group",
     "LakeflowTaskOperator": "operators.task",
+    "compare": "equivalence.api",
     "lakeflow_dags": "dags.folder",
     "load_jobs": "spec.loading",
     "run_locally": "engine.local.runner",
@@ -34,8 +35,6 @@ _EXPORTS = {
 
 
 def __getattr__(name: str) -> Any:
-    if name == "compare":
-        return import_module(f"{__name__}.compare")
     if name not in _EXPORTS:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     return getattr(import_module(f"{__name__}.{_EXPORTS[name]}"), name)

@@ -4,8 +4,8 @@ import random
 import sys
 import time
 
-from airflow_lakeflow.compare.api import compare
-from airflow_lakeflow.compare.graph import SAME_NAME
+from airflow_lakeflow.equivalence.api import compare
+from airflow_lakeflow.equivalence.model.graph import SAME_NAME
 from airflow_lakeflow.spec.loading import job_from_settings
 from benchmarks import inputs
 from benchmarks.measure import Row, run

@@ -54,7 +54,7 @@ def main(arguments: list[str] | None = None) -> None:
     app = typer.Typer(callback=_root, no_args_is_help=True, pretty_exceptions_enable=False)
     # Importing only the command that was asked for keeps start-up short.
     for name in [name for name in COMMANDS if name in arguments[:1]] or COMMANDS:
-        app.command(name)(import_module(f"airflow_lakeflow.cli.{name}").command)
+        app.command(name)(import_module(f"airflow_lakeflow.cli.commands.{name}").command)
     try:
         app(arguments, prog_name="airflow-lakeflow")
     except LakeflowError as error:
@@ -65,7 +65,7 @@ def main(arguments: list[str] | None = None) -> None:
 
 
 def _exit_with(error: LakeflowError, *, as_json: bool) -> None:
-    from airflow_lakeflow.report.terminal import print_findings, print_json
+    from airflow_lakeflow.terminal import print_findings, print_json
 
     print_findings(error.findings, errors=error.findings)
     if as_json:

@@ -11,10 +11,10 @@ from typer import Argument
 
 from airflow_lakeflow.errors import InputError
 from airflow_lakeflow.files import write_atomically
-from airflow_lakeflow.report.terminal import print_json
+from airflow_lakeflow.terminal import print_json
 
 if TYPE_CHECKING:
-    from airflow_lakeflow.engine.run import Run
+    from airflow_lakeflow.runs.model import Run
 
 RunPaths = Annotated[
     list[Path],
@@ -28,7 +28,7 @@ def load_run(path: Path | None) -> Run | None:
     """The one run that a file holds."""
     if path is None:
         return None
-    from airflow_lakeflow.engine.run_files import read_run
+    from airflow_lakeflow.runs.files import read_run
 
     return read_run(path)
 
@@ -41,7 +41,7 @@ def require_file_place(save: Path | None) -> None:
 
 def show_run(run: Run, save: Path | None, *, as_json: bool) -> None:
     """Print a run, then save it if asked."""
-    from airflow_lakeflow.report.run_table import run_table
+    from airflow_lakeflow.runs.table import run_table
 
     try:
         if as_json:

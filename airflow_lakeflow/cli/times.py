@@ -3,7 +3,7 @@
 from datetime import UTC, datetime
 
 from airflow_lakeflow.errors import InputError
-from airflow_lakeflow.semantics.durations import Interval, read_interval
+from airflow_lakeflow.semantics.schedules.intervals import Interval, read_interval
 
 
 def moment(text: str, option: str) -> datetime:

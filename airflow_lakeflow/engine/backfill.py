@@ -12,23 +12,23 @@ from datetime import UTC, datetime
 from itertools import count, islice
 from typing import TYPE_CHECKING
 
+from airflow_lakeflow.engine.event_loop import EventLoop
 from airflow_lakeflow.engine.execution import Execution
-from airflow_lakeflow.engine.loop import EventLoop
 from airflow_lakeflow.errors import BlockedError, InputError
 from airflow_lakeflow.findings import Finding, Level
-from airflow_lakeflow.semantics.concurrency import Concurrency
-from airflow_lakeflow.semantics.references import Reference, find_references, substitute
+from airflow_lakeflow.semantics.references.scope import Trigger
+from airflow_lakeflow.semantics.references.syntax import Reference, find_references, substitute
+from airflow_lakeflow.semantics.references.time_parts import time_part
 from airflow_lakeflow.semantics.retries import SERVERLESS_RETRIES
-from airflow_lakeflow.semantics.scope import Trigger
+from airflow_lakeflow.semantics.schedules.concurrency import Concurrency
 from airflow_lakeflow.semantics.states import Reading
-from airflow_lakeflow.semantics.times import time_part
 
 if TYPE_CHECKING:
-    from airflow_lakeflow.engine.attempt import Bodies
+    from airflow_lakeflow.engine.bodies import Bodies
     from airflow_lakeflow.engine.local.stubs import Stub
-    from airflow_lakeflow.engine.run import Run
-    from airflow_lakeflow.engine.scenario import Scenario
-    from airflow_lakeflow.semantics.durations import Interval
+    from airflow_lakeflow.engine.scenarios.model import Scenario
+    from airflow_lakeflow.runs.model import Run
+    from airflow_lakeflow.semantics.schedules.intervals import Interval
     from airflow_lakeflow.spec.model import Job
 
 MAX_RUNS = 100

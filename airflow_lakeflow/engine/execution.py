@@ -9,20 +9,20 @@ from functools import partial
 from itertools import count
 from typing import Any
 
-from airflow_lakeflow.engine.attempt import Bodies, Finish, Result, Stop
-from airflow_lakeflow.engine.attempts import Attempts
-from airflow_lakeflow.engine.explain import Parent, explain
-from airflow_lakeflow.engine.loop import EventLoop, Timer
-from airflow_lakeflow.engine.run import Run, TaskRun
-from airflow_lakeflow.engine.scenario import Scenario, TaskScript
+from airflow_lakeflow.engine.bodies import Bodies, Finish, Result, Stop
+from airflow_lakeflow.engine.event_loop import EventLoop, Timer
+from airflow_lakeflow.engine.retrying import Attempts
+from airflow_lakeflow.engine.scenarios.model import Scenario, TaskScript
+from airflow_lakeflow.runs.model import Run, TaskRun
+from airflow_lakeflow.runs.reasons import Parent, explain
+from airflow_lakeflow.semantics.for_each import gathered_values
 from airflow_lakeflow.semantics.job_result import job_result, run_job_state
-from airflow_lakeflow.semantics.loops import gathered_values
+from airflow_lakeflow.semantics.references.scope import Iteration, Scope, TaskFacts, Trigger
+from airflow_lakeflow.semantics.references.values import TaskError
 from airflow_lakeflow.semantics.retries import SERVERLESS_RETRIES
 from airflow_lakeflow.semantics.run_if import classify, decide, upstream_label
-from airflow_lakeflow.semantics.scope import Iteration, Scope, TaskFacts, Trigger
 from airflow_lakeflow.semantics.selection import ancestors, descendants, select
 from airflow_lakeflow.semantics.states import FAILURES, Reading, State
-from airflow_lakeflow.semantics.values import TaskError
 from airflow_lakeflow.spec.model import Job, Task
 from airflow_lakeflow.wording import first_few
 

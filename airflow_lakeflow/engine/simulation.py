@@ -7,17 +7,17 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
+from airflow_lakeflow.engine.event_loop import EventLoop
 from airflow_lakeflow.engine.execution import Execution
-from airflow_lakeflow.engine.loop import EventLoop
-from airflow_lakeflow.engine.run import Run
-from airflow_lakeflow.engine.scenario import Scenario
-from airflow_lakeflow.engine.scenario_reader import ScenarioLike, read_scenario
+from airflow_lakeflow.engine.scenarios.model import Scenario
+from airflow_lakeflow.engine.scenarios.reader import ScenarioLike, read_scenario
 from airflow_lakeflow.errors import InputError
+from airflow_lakeflow.runs.model import Run
+from airflow_lakeflow.semantics.references.scope import Trigger
+from airflow_lakeflow.semantics.references.values import as_text
 from airflow_lakeflow.semantics.retries import SERVERLESS_RETRIES
-from airflow_lakeflow.semantics.scope import Trigger
 from airflow_lakeflow.semantics.states import FAILURES, Reading
 from airflow_lakeflow.semantics.task_types import FOR_EACH
-from airflow_lakeflow.semantics.values import as_text
 from airflow_lakeflow.spec.model import Job
 
 

@@ -1,1 +1,1 @@
-"""The client of the Databricks Jobs API."""
+"""The Airflow connection as a transport."""

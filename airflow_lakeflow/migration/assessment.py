@@ -4,18 +4,18 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from airflow_lakeflow.findings import Finding, Level, verdict
-from airflow_lakeflow.migration.costs import all_purpose_cost, serverless_obstacle
-from airflow_lakeflow.migration.cutover import Cutover, Step, plan_cutover
-from airflow_lakeflow.migration.demand import Demand, Horizon, job_demand
+from airflow_lakeflow.migration.capacity.costs import all_purpose_cost, serverless_obstacle
+from airflow_lakeflow.migration.capacity.demand import Demand, Horizon, job_demand
+from airflow_lakeflow.migration.capacity.prices import Prices
+from airflow_lakeflow.migration.cutover.steps import Cutover, Step, plan_cutover
+from airflow_lakeflow.migration.cutover.waves import Risk
 from airflow_lakeflow.migration.hazards import find_hazards
-from airflow_lakeflow.migration.history import History
-from airflow_lakeflow.migration.links import Links
-from airflow_lakeflow.migration.prices import Prices
+from airflow_lakeflow.migration.history.summary import History
+from airflow_lakeflow.migration.job_links import Links
 from airflow_lakeflow.migration.proofs import Proofs
 from airflow_lakeflow.migration.recommendation import Evidence, Recommendation
-from airflow_lakeflow.migration.waves import Risk
-from airflow_lakeflow.semantics.schedule_words import in_words
-from airflow_lakeflow.semantics.triggers import CLOCKS, JobTrigger, read_triggers
+from airflow_lakeflow.semantics.schedules.triggers import CLOCKS, JobTrigger, read_triggers
+from airflow_lakeflow.semantics.schedules.words import in_words
 from airflow_lakeflow.spec.model import Job, Task
 from airflow_lakeflow.translate.options import Mode, Options
 from airflow_lakeflow.wording import length_text

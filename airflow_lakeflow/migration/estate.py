@@ -9,24 +9,24 @@ from typing import Any
 
 from airflow_lakeflow import __version__
 from airflow_lakeflow.findings import Finding, Level
-from airflow_lakeflow.migration import costs
 from airflow_lakeflow.migration.assessment import STAY, Assessment, Assessor, unreadable_to_json
-from airflow_lakeflow.migration.demand import Horizon
+from airflow_lakeflow.migration.capacity import costs
+from airflow_lakeflow.migration.capacity.demand import Horizon
+from airflow_lakeflow.migration.capacity.load import Load
+from airflow_lakeflow.migration.capacity.prices import Prices, load_prices
+from airflow_lakeflow.migration.capacity.sizing import size, sizing_to_json
+from airflow_lakeflow.migration.cutover.wave_steps import Invocation, wave_steps, wave_way_back
+from airflow_lakeflow.migration.cutover.waves import plan_waves
 from airflow_lakeflow.migration.hazards import TITLES
-from airflow_lakeflow.migration.history import explained
-from airflow_lakeflow.migration.history_sources import Histories
-from airflow_lakeflow.migration.links import Links
-from airflow_lakeflow.migration.load import Load
-from airflow_lakeflow.migration.prices import Prices, load_prices
+from airflow_lakeflow.migration.history.sources import Histories
+from airflow_lakeflow.migration.history.summary import explained
+from airflow_lakeflow.migration.job_links import Links
 from airflow_lakeflow.migration.proofs import Proofs, prove
 from airflow_lakeflow.migration.recommendation import RULES, Evidence, recommend
-from airflow_lakeflow.migration.sizing import size, sizing_to_json
 from airflow_lakeflow.migration.targets import paused_targets
-from airflow_lakeflow.migration.wave_steps import Invocation, wave_steps, wave_way_back
-from airflow_lakeflow.migration.waves import plan_waves
-from airflow_lakeflow.semantics.triggers import waits
+from airflow_lakeflow.semantics.schedules.triggers import waits
 from airflow_lakeflow.spec.jobs import Jobs
-from airflow_lakeflow.translate.clusters import cluster_starts
+from airflow_lakeflow.translate.databricks.clusters import cluster_starts
 from airflow_lakeflow.translate.options import Mode, Options
 from airflow_lakeflow.translate.planner import plan_jobs
 from airflow_lakeflow.wording import utc_text

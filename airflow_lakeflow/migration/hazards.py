@@ -3,19 +3,19 @@
 from collections.abc import Iterator, Sequence
 
 from airflow_lakeflow.findings import Finding, Level
-from airflow_lakeflow.migration.history import REASONS, History
-from airflow_lakeflow.migration.prices import Prices
+from airflow_lakeflow.migration.capacity.prices import Prices
+from airflow_lakeflow.migration.history.summary import REASONS, History
 from airflow_lakeflow.semantics import task_types
-from airflow_lakeflow.semantics.concurrency import Concurrency
-from airflow_lakeflow.semantics.fire_times import Clock, Schedule
-from airflow_lakeflow.semantics.parameters import pushdown_field
 from airflow_lakeflow.semantics.readings import excludable
-from airflow_lakeflow.semantics.references import find_references
+from airflow_lakeflow.semantics.references.parameters import pushdown_field
+from airflow_lakeflow.semantics.references.syntax import find_references
 from airflow_lakeflow.semantics.retries import is_auto_optimized
+from airflow_lakeflow.semantics.schedules.concurrency import Concurrency
+from airflow_lakeflow.semantics.schedules.fire_times import Clock, Schedule
+from airflow_lakeflow.semantics.schedules.triggers import clocks_of, read_triggers
+from airflow_lakeflow.semantics.schedules.zones import changing_hours
 from airflow_lakeflow.semantics.selection import MAX_JOB_NESTING, select
 from airflow_lakeflow.semantics.states import Reading, RunIf
-from airflow_lakeflow.semantics.triggers import clocks_of, read_triggers
-from airflow_lakeflow.semantics.zones import changing_hours
 from airflow_lakeflow.spec.model import Job, Task
 from airflow_lakeflow.wording import count, length_text, listed, price
 

@@ -2,8 +2,8 @@
 
 from typing import Any, NamedTuple
 
-from airflow_lakeflow.compare.coverage import compare_plan, naive_difference
-from airflow_lakeflow.compare.result import Coverage
+from airflow_lakeflow.equivalence.coverage import compare_plan, naive_difference
+from airflow_lakeflow.equivalence.result import Coverage
 from airflow_lakeflow.findings import Finding, Level
 from airflow_lakeflow.spec.model import Job
 from airflow_lakeflow.translate.options import Options

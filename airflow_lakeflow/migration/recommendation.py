@@ -5,8 +5,8 @@ from datetime import timedelta
 from typing import NamedTuple
 
 from airflow_lakeflow.findings import Finding, Level, verdict
-from airflow_lakeflow.migration.links import Links
-from airflow_lakeflow.semantics.triggers import CLOCKS, JobTrigger, clocks_of, read_triggers
+from airflow_lakeflow.migration.job_links import Links
+from airflow_lakeflow.semantics.schedules.triggers import CLOCKS, JobTrigger, clocks_of, read_triggers
 from airflow_lakeflow.spec.model import Job
 from airflow_lakeflow.translate.options import Mode
 from airflow_lakeflow.wording import listed

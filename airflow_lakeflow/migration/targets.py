@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from airflow_lakeflow.findings import Finding, Level
-from airflow_lakeflow.semantics.triggers import read_triggers
+from airflow_lakeflow.semantics.schedules.triggers import read_triggers
 from airflow_lakeflow.spec.model import Job
 
 

@@ -25,7 +25,7 @@ class LakeflowWaitOperator(LakeflowStepOperator):
 
     def execute(self, context: Any, event: Any = None) -> str:
         """Look, then wait or let the job start. It resumes here too, as the event only says to look again."""
-        from airflow_lakeflow.runtime.waiting import wait_for_trigger
+        from airflow_lakeflow.runtime.schedule.waiting import wait_for_trigger
 
         return wait_for_trigger(self, context)
 
@@ -52,6 +52,6 @@ class LakeflowCompletionOperator(LakeflowStepOperator):
 
     def execute(self, context: Any) -> None:
         """Describe the run in the asset's event, or skip if the job never started."""
-        from airflow_lakeflow.runtime.completion import announce
+        from airflow_lakeflow.runtime.schedule.completion import announce
 
         announce(self, context)

@@ -25,7 +25,7 @@ class LakeflowInputsOperator(LakeflowStepOperator):
 
     def execute(self, context: Any) -> list[int]:
         """Resolve the items."""
-        from airflow_lakeflow.runtime.loops import list_slots
+        from airflow_lakeflow.runtime.for_each import list_slots
 
         return list_slots(self, context)
 
@@ -35,7 +35,7 @@ class LakeflowPagesOperator(LakeflowStepOperator):
 
     def execute(self, context: Any) -> list[int]:
         """List the pages."""
-        from airflow_lakeflow.runtime.loops import list_pages
+        from airflow_lakeflow.runtime.for_each import list_pages
 
         return list_pages(self, context)
 
@@ -75,6 +75,6 @@ class LakeflowLoopOperator(LakeflowStepOperator):
 
     def execute(self, context: Any) -> None:
         """Judge the iterations."""
-        from airflow_lakeflow.runtime.loops import judge_loop
+        from airflow_lakeflow.runtime.for_each import judge_loop
 
         judge_loop(self, context)

@@ -69,6 +69,6 @@ class LakeflowLocalOperator(LakeflowOperator):
 
     def execute(self, context: Any) -> dict[str, Any]:
         """Run the job."""
-        from airflow_lakeflow.runtime.local_job import run_job
+        from airflow_lakeflow.runtime.local.job import run_job
 
         return run_job(self, context)

@@ -65,12 +65,12 @@ class LakeflowRunNowOperator(LakeflowOperator):
 
     def execute(self, context: Any) -> int:
         """Start the run, or find it again."""
-        from airflow_lakeflow.runtime.databricks_job import run_job
+        from airflow_lakeflow.runtime.databricks.job import run_job
 
         return run_job(self, context)
 
     def execute_complete(self, context: Any, event: Mapping[str, Any]) -> int:
         """Carry on after waiting in the triggerer."""
-        from airflow_lakeflow.runtime.databricks_job import run_job
+        from airflow_lakeflow.runtime.databricks.job import run_job
 
         return run_job(self, context, event)

@@ -72,12 +72,12 @@ class LakeflowTaskOperator(LakeflowOperator):
 
     def execute(self, context: Any) -> None:
         """Make one attempt."""
-        from airflow_lakeflow.runtime.task import run_task
+        from airflow_lakeflow.runtime.attempt import run_task
 
         run_task(self, context)
 
     def execute_complete(self, context: Any, event: Mapping[str, Any]) -> None:
         """Carry on after waiting in the triggerer."""
-        from airflow_lakeflow.runtime.databricks_task import resume
+        from airflow_lakeflow.runtime.databricks.task import resume
 
         resume(self, context, event)

@@ -4,9 +4,9 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from airflow_lakeflow.findings import Finding, Level
-from airflow_lakeflow.report.terminal import LEVEL_COLOURS, Cell, print_json, print_table, printable
-from airflow_lakeflow.translate.output import Translated
-from airflow_lakeflow.translate.writer import FileState
+from airflow_lakeflow.terminal import LEVEL_COLOURS, Cell, print_json, print_table, printable
+from airflow_lakeflow.translate.printing.folder import Translated
+from airflow_lakeflow.translate.printing.signed_files import FileState
 
 _DONE = {FileState.CURRENT: "unchanged", FileState.MISSING: "written", FileState.OUTDATED: "updated"}
 

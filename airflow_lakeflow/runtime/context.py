@@ -11,20 +11,20 @@ from functools import cached_property
 from hashlib import sha256
 from typing import TYPE_CHECKING, Any
 
-from airflow_lakeflow.engine.attempt import Result
+from airflow_lakeflow.engine.bodies import Result
 from airflow_lakeflow.errors import LakeflowError
 from airflow_lakeflow.operators.base import LakeflowOperator
 from airflow_lakeflow.operators.config import JobConfig
 from airflow_lakeflow.runtime.records import XCOM_KEY, Record, Records, argument
-from airflow_lakeflow.semantics.parameters import run_parameters
-from airflow_lakeflow.semantics.scope import CurrentTask, Iteration, Scope, Trigger
+from airflow_lakeflow.semantics.references.parameters import run_parameters
+from airflow_lakeflow.semantics.references.scope import CurrentTask, Iteration, Scope, Trigger
+from airflow_lakeflow.semantics.references.values import as_text
 from airflow_lakeflow.semantics.selection import suggest
 from airflow_lakeflow.semantics.states import State
-from airflow_lakeflow.semantics.values import as_text
 from airflow_lakeflow.version_compat import fail_task
 
 if TYPE_CHECKING:
-    from airflow_lakeflow.engine.scenario import Scenario
+    from airflow_lakeflow.engine.scenarios.model import Scenario
 
 SCENARIO_KEY = "lakeflow_scenario"
 
@@ -69,7 +69,7 @@ class RunContext:
         """The script that stands in for the tasks' code, if the DAG run was given one."""
         if SCENARIO_KEY not in self.conf:
             return None
-        from airflow_lakeflow.engine.scenario_reader import scenario_from_data
+        from airflow_lakeflow.engine.scenarios.reader import scenario_from_data
 
         scenario = scenario_from_data(self.conf[SCENARIO_KEY])
         return scenario.jobs.get(self.job.key, scenario)
@@ -83,7 +83,7 @@ class RunContext:
 
     @cached_property
     def _triggered(self) -> tuple[Trigger, Mapping[str, str]]:
-        from airflow_lakeflow.runtime.calendar import run_trigger
+        from airflow_lakeflow.runtime.schedule.run_trigger import run_trigger
 
         return run_trigger(self)
 
@@ -132,7 +132,7 @@ class RunContext:
     @cached_property
     def _last_start(self) -> datetime:
         """When the run, or its latest repair, started."""
-        from airflow_lakeflow.runtime.calendar import job_start
+        from airflow_lakeflow.runtime.schedule.run_trigger import job_start
 
         entry = next((t for t in self.records.operators if t.task_id.endswith("lakeflow.start")), None)
         record = self.records.pushed(entry.task_id) if entry and not self.scenario else None
@@ -195,7 +195,7 @@ class RunContext:
             task=task,
         )
         if job.backend == "databricks":
-            from airflow_lakeflow.runtime.workspace import workspace_value
+            from airflow_lakeflow.runtime.databricks.lookups import workspace_value
 
             scope = replace(scope, workspace=lambda name: workspace_value(job, name))
         return replace(
@@ -206,7 +206,7 @@ class RunContext:
         """A value with a bundle's deploy-time placeholders filled in, on the Databricks backend."""
         if not self.job.deploy_values or self.job.backend != "databricks":
             return value
-        from airflow_lakeflow.runtime.workspace import fill_deploy_values
+        from airflow_lakeflow.runtime.databricks.lookups import fill_deploy_values
 
         return fill_deploy_values(self.job, value)
 

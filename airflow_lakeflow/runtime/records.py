@@ -5,13 +5,13 @@ from collections.abc import Iterator, Mapping
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from airflow_lakeflow.engine.attempt import Result
+from airflow_lakeflow.engine.bodies import Result
 from airflow_lakeflow.operators.config import JobConfig
-from airflow_lakeflow.semantics.loops import gathered_values
+from airflow_lakeflow.semantics.for_each import gathered_values
+from airflow_lakeflow.semantics.references.scope import TaskFacts
+from airflow_lakeflow.semantics.references.values import TaskError, compact_json
 from airflow_lakeflow.semantics.run_if import upstream_label
-from airflow_lakeflow.semantics.scope import TaskFacts
 from airflow_lakeflow.semantics.states import AIRFLOW_STATE, State
-from airflow_lakeflow.semantics.values import TaskError, compact_json
 from airflow_lakeflow.version_compat import pull_mapped, task_states
 
 XCOM_KEY = "lakeflow"

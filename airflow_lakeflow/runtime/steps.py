@@ -5,12 +5,12 @@ from __future__ import annotations
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any
 
-from airflow_lakeflow.engine.attempt import Result
-from airflow_lakeflow.engine.scripted import run_condition
+from airflow_lakeflow.engine.bodies import Result
+from airflow_lakeflow.engine.scenarios.playing import run_condition
 from airflow_lakeflow.runtime.context import RunContext, running, too_late
 from airflow_lakeflow.semantics.conditions import compared_placeholder
+from airflow_lakeflow.semantics.references.values import TaskError
 from airflow_lakeflow.semantics.states import State
-from airflow_lakeflow.semantics.values import TaskError
 from airflow_lakeflow.version_compat import fail_task, skip_task
 
 if TYPE_CHECKING:

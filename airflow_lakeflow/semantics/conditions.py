@@ -5,9 +5,9 @@ import re
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple
 
-from airflow_lakeflow.semantics.references import Reference, substitute
-from airflow_lakeflow.semantics.scope import Scope
-from airflow_lakeflow.semantics.values import TaskError, as_text
+from airflow_lakeflow.semantics.references.scope import Scope
+from airflow_lakeflow.semantics.references.syntax import Reference, substitute
+from airflow_lakeflow.semantics.references.values import TaskError, as_text
 
 OPERATORS: dict[str, tuple[str, Callable[[Any, Any], bool]]] = {
     "EQUAL_TO": ("==", operator.eq),

@@ -10,9 +10,9 @@ from typing import Any
 from airflow_lakeflow.findings import Finding
 from airflow_lakeflow.semantics.selection import MAX_JOB_NESTING
 from airflow_lakeflow.semantics.task_types import RUN_JOB
+from airflow_lakeflow.spec.documents.located import where
 from airflow_lakeflow.spec.draft import Draft, TaskDraft
 from airflow_lakeflow.spec.jobs import Jobs
-from airflow_lakeflow.spec.located import where
 from airflow_lakeflow.spec.model import Job, Task
 
 _Links = dict[Draft, list[tuple[TaskDraft, Draft]]]

@@ -9,7 +9,7 @@ import pytest
 if TYPE_CHECKING:
     from collections.abc import Iterator
 
-    from airflow_lakeflow.compare.embedded import EmbeddedAirflow
+    from airflow_lakeflow.equivalence.embedded.client import EmbeddedAirflow
     from airflow_lakeflow.testing.semantic import Lakeflow
     from airflow_lakeflow.testing.standin import StandIn
 
@@ -27,7 +27,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 @pytest.fixture(scope="session")
 def lakeflow_airflow() -> Iterator[EmbeddedAirflow]:
     """Real Airflow in a child process with a temporary database. The process starts on first use."""
-    from airflow_lakeflow.compare.api import embedded_airflow
+    from airflow_lakeflow.equivalence.api import embedded_airflow
 
     with embedded_airflow() as airflow:
         yield airflow

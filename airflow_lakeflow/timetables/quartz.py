@@ -11,7 +11,7 @@ import pendulum
 from airflow.timetables.base import DagRunInfo, DataInterval, TimeRestriction, Timetable
 
 if TYPE_CHECKING:
-    from airflow_lakeflow.semantics.fire_times import Clock
+    from airflow_lakeflow.semantics.schedules.fire_times import Clock
 
 
 class MultipleClocksTimetable(Timetable):
@@ -30,7 +30,7 @@ class MultipleClocksTimetable(Timetable):
 
     @cached_property
     def _clocks(self) -> list[Clock]:
-        from airflow_lakeflow.semantics.fire_times import Period, Schedule
+        from airflow_lakeflow.semantics.schedules.fire_times import Period, Schedule
 
         return [Period(*pair) if isinstance(pair[0], int) else Schedule(*pair) for pair in self._settings]
 
@@ -60,7 +60,7 @@ class MultipleClocksTimetable(Timetable):
     @property
     def description(self) -> str:  # type: ignore[override]
         """The schedule in words."""
-        from airflow_lakeflow.semantics.schedule_words import in_words
+        from airflow_lakeflow.semantics.schedules.words import in_words
 
         # Airflow keeps it in a column of this size.
         return "; or ".join(map(in_words, self._clocks))[:1000]
@@ -73,8 +73,8 @@ class MultipleClocksTimetable(Timetable):
         self, *, last_automated_data_interval: DataInterval | None, restriction: TimeRestriction
     ) -> DagRunInfo | None:
         """The next tick to run, or None if the schedule has ended."""
-        from airflow_lakeflow.semantics.concurrency import due_tick, patience
-        from airflow_lakeflow.semantics.fire_times import next_tick, tick_following
+        from airflow_lakeflow.semantics.schedules.concurrency import due_tick, patience
+        from airflow_lakeflow.semantics.schedules.fire_times import next_tick, tick_following
 
         last = _plain(last_automated_data_interval.end) if last_automated_data_interval else None
         earliest = _plain(restriction.earliest) if restriction.earliest else None

@@ -10,11 +10,11 @@ from typing import Any
 from airflow.triggers.base import BaseTrigger, TriggerEvent
 from asgiref.sync import sync_to_async
 
-from airflow_lakeflow.hooks.client import Client, Json
-from airflow_lakeflow.hooks.lookout import look
-from airflow_lakeflow.semantics.triggers import read_triggers
-from airflow_lakeflow.semantics.watching import fingerprint
+from airflow_lakeflow.semantics.schedules.triggers import read_triggers
+from airflow_lakeflow.semantics.schedules.watching import fingerprint
 from airflow_lakeflow.version_compat import has_queued_run
+from airflow_lakeflow.workspace.client import Client, Json
+from airflow_lakeflow.workspace.data_watcher import look
 
 
 class _HastyClient(Client):

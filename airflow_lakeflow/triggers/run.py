@@ -9,10 +9,10 @@ from typing import Any, TypeVar
 from airflow.triggers.base import BaseTrigger, TriggerEvent
 from asgiref.sync import sync_to_async
 
-from airflow_lakeflow.hooks.api_error import ApiError
-from airflow_lakeflow.hooks.client import Client
-from airflow_lakeflow.hooks.watch import STILL_WANTED, Watch, Watcher
 from airflow_lakeflow.version_compat import instance_state
+from airflow_lakeflow.workspace.api_error import ApiError
+from airflow_lakeflow.workspace.client import Client
+from airflow_lakeflow.workspace.run_watcher import STILL_WANTED, Watch, Watcher
 
 T = TypeVar("T")
 

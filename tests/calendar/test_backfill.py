@@ -4,8 +4,8 @@ from datetime import datetime
 import pytest
 
 from airflow_lakeflow.engine.backfill import Backfill, backfill_times
-from airflow_lakeflow.engine.scenario import Scenario
-from airflow_lakeflow.semantics.durations import read_interval
+from airflow_lakeflow.engine.scenarios.model import Scenario
+from airflow_lakeflow.semantics.schedules.intervals import read_interval
 from tests.support.cli import cli
 from tests.support.jobs import QUALITY_GATE, job, job_settings, task
 

@@ -4,7 +4,7 @@ import shlex
 import pytest
 import yaml
 
-from airflow_lakeflow.semantics.triggers import read_triggers
+from airflow_lakeflow.semantics.schedules.triggers import read_triggers
 from airflow_lakeflow.spec.loading import load_jobs
 from airflow_lakeflow.testing.standin import StandIn
 from tests.support.cli import cli

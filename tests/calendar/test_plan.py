@@ -3,9 +3,9 @@ import pytest
 from airflow_lakeflow.findings import Level
 from airflow_lakeflow.spec.loading import load_jobs
 from airflow_lakeflow.spec.model import Job
-from airflow_lakeflow.translate.calendar import plan_calendar
-from airflow_lakeflow.translate.calendar_owner import Watchers
 from airflow_lakeflow.translate.options import Options
+from airflow_lakeflow.translate.schedule.ownership import Watchers
+from airflow_lakeflow.translate.schedule.planner import plan_calendar
 from tests.support.jobs import task
 from tests.support.quartz import cron
 

@@ -5,10 +5,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from airflow_lakeflow.semantics.fire_times import SECOND, Period, Schedule, schedule_problem, ticks
-from airflow_lakeflow.semantics.quartz import parse_cron
-from airflow_lakeflow.semantics.schedule_words import in_words
-from airflow_lakeflow.semantics.zones import ScheduleError, changing_hours, java_zone
+from airflow_lakeflow.semantics.schedules.fire_times import SECOND, Period, Schedule, schedule_problem, ticks
+from airflow_lakeflow.semantics.schedules.quartz import parse_cron
+from airflow_lakeflow.semantics.schedules.words import in_words
+from airflow_lakeflow.semantics.schedules.zones import ScheduleError, changing_hours, java_zone
 from tests.support.quartz import answers, both_tables
 
 NEW_YEAR = datetime(2029, 1, 1, tzinfo=UTC)

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from airflow_lakeflow.semantics.durations import read_interval
+from airflow_lakeflow.semantics.schedules.intervals import read_interval
 from tests.support.cli import cli
 from tests.support.jobs import job_settings, task
 from tests.support.quartz import cron

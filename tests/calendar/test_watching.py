@@ -5,8 +5,8 @@ from datetime import UTC, datetime
 
 import pytest
 
-from airflow_lakeflow.semantics.triggers import read_triggers
-from airflow_lakeflow.semantics.watching import files_seen, restart, step, volume_path
+from airflow_lakeflow.semantics.schedules.triggers import read_triggers
+from airflow_lakeflow.semantics.schedules.watching import files_seen, restart, step, volume_path
 from tests.support.quartz import cron
 
 START = datetime(2029, 1, 1, tzinfo=UTC).timestamp()

@@ -8,7 +8,7 @@ from airflow_lakeflow import compare
 from airflow_lakeflow.errors import InputError
 from airflow_lakeflow.translate.options import Options
 from airflow_lakeflow.translate.planner import plan_job
-from airflow_lakeflow.translate.source import print_source
+from airflow_lakeflow.translate.printing.source import print_source
 from tests.support.jobs import condition, dag_file, job, loop, task
 from tests.support.plain_dags import plain_dag
 from tests.support.random_jobs import random_graph

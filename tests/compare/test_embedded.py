@@ -2,7 +2,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from airflow_lakeflow.compare.embedded import EmbeddedAirflow
+from airflow_lakeflow.equivalence.embedded.client import EmbeddedAirflow
 from airflow_lakeflow.errors import InputError
 from tests.support.plain_dags import plain_dag
 

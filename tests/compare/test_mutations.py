@@ -5,9 +5,9 @@ from random import Random
 
 import pytest
 
-from airflow_lakeflow.compare.coverage import compare_graph
-from airflow_lakeflow.compare.flow import Flow
-from airflow_lakeflow.compare.graph import Graph, naive_graph, plan_graph
+from airflow_lakeflow.equivalence.coverage import compare_graph
+from airflow_lakeflow.equivalence.model.graph import Graph, naive_graph, plan_graph
+from airflow_lakeflow.equivalence.model.lakeflow_side import Flow
 from airflow_lakeflow.translate.options import Options
 from tests.support import brute_force, trigger_rules
 from tests.support.jobs import READINGS, job, local_plan

@@ -4,9 +4,9 @@ from random import Random
 import pytest
 
 from airflow_lakeflow import compare, load_jobs
-from airflow_lakeflow.compare.coverage import compare_graph, compare_plan
-from airflow_lakeflow.compare.flow import Flow
-from airflow_lakeflow.compare.graph import plan_graph
+from airflow_lakeflow.equivalence.coverage import compare_graph, compare_plan
+from airflow_lakeflow.equivalence.model.graph import plan_graph
+from airflow_lakeflow.equivalence.model.lakeflow_side import Flow
 from airflow_lakeflow.translate.options import Options
 from airflow_lakeflow.translate.planner import plan_job, plan_jobs
 from tests.support.jobs import READINGS, RUN_IFS, condition, job, local_plan, loop, task

@@ -7,11 +7,11 @@ from random import Random
 
 import pytest
 
-from airflow_lakeflow.compare import replay as replay_module
-from airflow_lakeflow.compare.replay import replay
-from airflow_lakeflow.engine.run import Run
-from airflow_lakeflow.engine.run_files import read_runs
 from airflow_lakeflow.engine.simulation import simulate
+from airflow_lakeflow.equivalence.replay import check as replay_module
+from airflow_lakeflow.equivalence.replay.check import replay
+from airflow_lakeflow.runs.files import read_runs
+from airflow_lakeflow.runs.model import Run
 from airflow_lakeflow.semantics.states import FAILURES
 from airflow_lakeflow.spec.loading import load_jobs
 from airflow_lakeflow.spec.model import Job

@@ -3,9 +3,9 @@ from random import Random
 import pytest
 
 from airflow_lakeflow import compare, simulate
-from airflow_lakeflow.compare import batches
-from airflow_lakeflow.compare.coverage import naive_difference
-from airflow_lakeflow.compare.faults import Fault, Mishap
+from airflow_lakeflow.equivalence.coverage import naive_difference
+from airflow_lakeflow.equivalence.model import batches
+from airflow_lakeflow.equivalence.model.faults import Fault, Mishap
 from tests.support.jobs import condition, job, loop, task
 from tests.support.random_jobs import random_graph
 

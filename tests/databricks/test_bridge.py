@@ -6,11 +6,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from airflow_lakeflow import bridge
-from airflow_lakeflow.bridge.code import find_uses
-from airflow_lakeflow.engine.attempt import Result
+from airflow_lakeflow.engine.bodies import Result
 from airflow_lakeflow.semantics.states import State
+from airflow_lakeflow.spec.code.value_uses import find_uses
 from airflow_lakeflow.spec.loading import load_jobs
+from airflow_lakeflow.workspace import bridge
 from tests.support.cli import cli
 from tests.support.jobs import job, job_settings, loop, task
 from tests.support.on_databricks import SUBMIT, Workspace

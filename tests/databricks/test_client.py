@@ -10,13 +10,13 @@ from threading import Thread
 import pytest
 
 from airflow_lakeflow.errors import LakeflowError
-from airflow_lakeflow.hooks.api_error import ApiError
-from airflow_lakeflow.hooks.client import Client
-from airflow_lakeflow.hooks.watch import Watch, Watcher, result_of
 from airflow_lakeflow.operators.config import JobConfig
-from airflow_lakeflow.runtime.workspace import fill_deploy_values, saved_job, workspace_value
+from airflow_lakeflow.runtime.databricks.lookups import fill_deploy_values, saved_job, workspace_value
 from airflow_lakeflow.semantics.states import State
 from airflow_lakeflow.spec.model import DeployValue
+from airflow_lakeflow.workspace.api_error import ApiError
+from airflow_lakeflow.workspace.client import Client
+from airflow_lakeflow.workspace.run_watcher import Watch, Watcher, result_of
 from tests.support.jobs import job_settings, task
 from tests.support.on_databricks import CANCEL, GET, Workspace
 

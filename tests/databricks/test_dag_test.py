@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from airflow_lakeflow.compare.child import private_environment
+from airflow_lakeflow.equivalence.embedded.rpc import private_environment
 from tests.support.cluster import AIRFLOW_3
 from tests.support.jobs import job, task
 from tests.support.on_databricks import Workspace, dag_source
@@ -14,7 +14,7 @@ _TWICE = """
 if __name__ == "__main__":
     from datetime import UTC, datetime
 
-    from airflow_lakeflow.compare.worker import prepare_database
+    from airflow_lakeflow.equivalence.embedded.inside.worker import prepare_database
 
     import airflow.providers.fab.auth_manager.models  # Deleting the first run needs its tables.
 

@@ -14,11 +14,11 @@ from base64 import b64encode
 
 import pytest
 
-from airflow_lakeflow import bridge
-from airflow_lakeflow.hooks.client import Client
-from airflow_lakeflow.hooks.watch import Watch, Watcher
-from airflow_lakeflow.runtime.databricks_report import read_run
+from airflow_lakeflow.runtime.databricks.failure_log import read_run
 from airflow_lakeflow.semantics.states import State
+from airflow_lakeflow.workspace import bridge
+from airflow_lakeflow.workspace.client import Client
+from airflow_lakeflow.workspace.run_watcher import Watch, Watcher
 from tests.support.jobs import condition, job, job_settings, task
 from tests.support.on_databricks import Workspace, dag_source
 

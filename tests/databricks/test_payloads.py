@@ -7,11 +7,11 @@ import typing
 import pytest
 
 from airflow_lakeflow.findings import Level, verdict
-from airflow_lakeflow.runtime.databricks_payload import run_now_request, submit_request
+from airflow_lakeflow.runtime.databricks.payload import run_now_request, submit_request
 from airflow_lakeflow.semantics.selection import select
 from airflow_lakeflow.spec.loading import load_jobs
 from airflow_lakeflow.testing.standin import ApiError
-from airflow_lakeflow.translate.databricks import plan_databricks
+from airflow_lakeflow.translate.databricks.planner import plan_databricks
 from airflow_lakeflow.translate.options import Options
 from airflow_lakeflow.translate.planner import plan_job
 from tests.support.on_databricks import Workspace

@@ -9,7 +9,7 @@ from airflow_lakeflow.semantics.states import State
 from airflow_lakeflow.spec.loading import load_jobs
 from airflow_lakeflow.translate.options import Options
 from airflow_lakeflow.translate.planner import plan_job
-from airflow_lakeflow.translate.source import print_source
+from airflow_lakeflow.translate.printing.source import print_source
 from tests.support.jobs import QUALITY_GATE, job, loop, task
 from tests.support.on_databricks import CANCEL, GET, Workspace, dag_source, run_now_dag
 

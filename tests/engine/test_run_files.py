@@ -7,11 +7,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from airflow_lakeflow.compare.replay import replay
-from airflow_lakeflow.engine.run_files import read_run, read_runs
+from airflow_lakeflow.equivalence.replay.check import replay
 from airflow_lakeflow.errors import InputError
-from airflow_lakeflow.report.html.runs import runs_page
-from airflow_lakeflow.report.mermaid import mermaid
+from airflow_lakeflow.report.runs.mermaid import mermaid
+from airflow_lakeflow.report.runs.page import runs_page
+from airflow_lakeflow.runs.files import read_run, read_runs
 from tests.support.records import record, write
 
 RUN = record("FAILED", "a SUCCESS", "b FAILED a", "c UPSTREAM_FAILED b", "d UPSTREAM_FAILED c,a")

@@ -5,8 +5,8 @@ import json
 import pytest
 
 from airflow_lakeflow import load_jobs, simulate
-from airflow_lakeflow.engine.run import Run
 from airflow_lakeflow.errors import InputError
+from airflow_lakeflow.runs.model import Run
 from tests.support.cli import cli
 from tests.support.jobs import QUALITY_GATE, condition, job, job_settings, loop, task
 from tests.support.specs import bundle, read, write

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from airflow_lakeflow.engine.local.notebook import NotebookError, all_cells, parse_cells, read_cells
+from airflow_lakeflow.spec.code.notebooks import NotebookError, all_cells, parse_cells, read_cells
 from tests.support.local_code import source
 
 

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from airflow_lakeflow.engine.attempt import Attempt
-from airflow_lakeflow.engine.local import bodies
+from airflow_lakeflow.engine.bodies import Attempt
+from airflow_lakeflow.engine.local import pool as bodies
 from airflow_lakeflow.engine.local.runner import run_attempt
 from tests.support.local_code import LINGERS, PATIENCE, alive, pids_in, wait_until
 

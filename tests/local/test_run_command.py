@@ -8,7 +8,7 @@ import sys
 
 import pytest
 
-from airflow_lakeflow.report.run_progress import Progress
+from airflow_lakeflow.report.runs.live import Progress
 from tests.support.cli import cli
 from tests.support.jobs import QUALITY_GATE, job_settings
 from tests.support.local_code import LINGERS, PATIENCE, alive, pids_in

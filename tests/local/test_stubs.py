@@ -5,9 +5,9 @@ import json
 import pytest
 
 from airflow_lakeflow.engine.local.runner import run_locally
-from airflow_lakeflow.engine.local.support import local_problems
-from airflow_lakeflow.engine.run import Run
 from airflow_lakeflow.errors import BlockedError, InputError
+from airflow_lakeflow.runs.model import Run
+from airflow_lakeflow.spec.code.runnable import local_problems
 from airflow_lakeflow.spec.loading import load_jobs
 from tests.support.cli import cli
 from tests.support.jobs import condition, loop, task

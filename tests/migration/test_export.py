@@ -9,10 +9,10 @@ from pathlib import Path
 import pytest
 
 from airflow_lakeflow import load_jobs
-from airflow_lakeflow.engine.run import Run
 from airflow_lakeflow.errors import InputError
-from airflow_lakeflow.migration.export import export_workspace
+from airflow_lakeflow.runs.model import Run
 from airflow_lakeflow.testing.standin import StandIn
+from airflow_lakeflow.workspace.export.exporter import export_workspace
 from tests.support.cli import cli
 from tests.support.jobs import QUALITY_GATE, job_settings, loop, task
 

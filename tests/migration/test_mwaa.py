@@ -17,7 +17,7 @@ import pytest
 from packaging.requirements import Requirement
 
 from airflow_lakeflow import __version__
-from airflow_lakeflow.compare.child import private_environment
+from airflow_lakeflow.equivalence.embedded.rpc import private_environment
 from tests.support.cli import cli
 from tests.support.jobs import QUALITY_GATE, job_settings, task
 

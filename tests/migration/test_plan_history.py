@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from airflow_lakeflow.errors import InputError
-from airflow_lakeflow.migration.timeline import read_timeline
+from airflow_lakeflow.migration.history.timeline_csv import read_timeline
 from airflow_lakeflow.testing.standin import StandIn
 from tests.support.cli import cli
 from tests.support.estate import HEADER, MONDAY, plan, row, run_plan, saved, sql

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from airflow_lakeflow.report.estate_page import plan_page
+from airflow_lakeflow.report.estate.page import plan_page
 from tests.support.browser import Browser
 from tests.support.estate import plan, row, run_job, saved, sql
 from tests.support.jobs import task

@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from airflow_lakeflow.errors import InputError
-from airflow_lakeflow.migration.prices import PRICE_FILE, load_prices
+from airflow_lakeflow.migration.capacity.prices import PRICE_FILE, load_prices
 from tests.support.estate import plan, run_plan, saved
 
 

@@ -4,8 +4,8 @@ import random
 
 import pytest
 
-from airflow_lakeflow.migration.waves import Risk, plan_waves
-from airflow_lakeflow.translate.clusters import cluster_starts
+from airflow_lakeflow.migration.cutover.waves import Risk, plan_waves
+from airflow_lakeflow.translate.databricks.clusters import cluster_starts
 from tests.support.estate import after_jobs, plan, run_job, saved, sql
 from tests.support.jobs import condition, job, loop, task
 

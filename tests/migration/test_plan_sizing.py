@@ -7,11 +7,11 @@ from itertools import takewhile
 
 import pytest
 
-from airflow_lakeflow.migration.demand import Horizon, job_demand
-from airflow_lakeflow.migration.load import MINUTES, Load, Series
-from airflow_lakeflow.migration.prices import load_prices
-from airflow_lakeflow.migration.sizing import size
-from airflow_lakeflow.semantics.fire_times import SECOND, Schedule, ticks
+from airflow_lakeflow.migration.capacity.demand import Horizon, job_demand
+from airflow_lakeflow.migration.capacity.load import MINUTES, Load, Series
+from airflow_lakeflow.migration.capacity.prices import load_prices
+from airflow_lakeflow.migration.capacity.sizing import size
+from airflow_lakeflow.semantics.schedules.fire_times import SECOND, Schedule, ticks
 from airflow_lakeflow.translate.options import Mode
 from tests.support.estate import MONDAY, plan, row, saved, sql
 from tests.support.jobs import job, loop, task

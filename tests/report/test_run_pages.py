@@ -5,16 +5,16 @@ from itertools import pairwise
 
 import pytest
 
-from airflow_lakeflow.compare.flow import Flow
-from airflow_lakeflow.compare.graph import Subject, naive_graph
-from airflow_lakeflow.compare.result import NAIVE
-from airflow_lakeflow.compare.side_by_side import play
 from airflow_lakeflow.engine.local.runner import run_locally
-from airflow_lakeflow.engine.run_files import read_run, read_runs
-from airflow_lakeflow.engine.scenario import Scenario
+from airflow_lakeflow.engine.scenarios.model import Scenario
 from airflow_lakeflow.engine.simulation import simulate
-from airflow_lakeflow.report.html.comparison import comparison_page, run_pair, scenario_pairs
-from airflow_lakeflow.report.html.runs import runs_page
+from airflow_lakeflow.equivalence.model.graph import Subject, naive_graph
+from airflow_lakeflow.equivalence.model.lakeflow_side import Flow
+from airflow_lakeflow.equivalence.playback.side_by_side import play
+from airflow_lakeflow.equivalence.result import NAIVE
+from airflow_lakeflow.report.comparison.page import comparison_page, run_pair, scenario_pairs
+from airflow_lakeflow.report.runs.page import runs_page
+from airflow_lakeflow.runs.files import read_run, read_runs
 from airflow_lakeflow.spec.loading import load_jobs
 from airflow_lakeflow.translate.options import Options
 from tests.support.browser import Browser

@@ -4,8 +4,8 @@ import re
 
 import pytest
 
-from airflow_lakeflow.engine.run import Run
-from airflow_lakeflow.report.mermaid import mermaid
+from airflow_lakeflow.report.runs.mermaid import mermaid
+from airflow_lakeflow.runs.model import Run
 from tests.support.cli import cli
 from tests.support.records import record, write
 

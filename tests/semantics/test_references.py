@@ -7,10 +7,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from airflow_lakeflow.semantics.conditions import evaluate
-from airflow_lakeflow.semantics.parameters import resolve_task, run_parameters
-from airflow_lakeflow.semantics.scope import CurrentTask, Iteration, Scope, TaskFacts, Trigger
+from airflow_lakeflow.semantics.references.parameters import resolve_task, run_parameters
+from airflow_lakeflow.semantics.references.scope import CurrentTask, Iteration, Scope, TaskFacts, Trigger
+from airflow_lakeflow.semantics.references.values import TaskError
 from airflow_lakeflow.semantics.states import State
-from airflow_lakeflow.semantics.values import TaskError
 
 # 2024-03-31 00:05:09.250 UTC, a Sunday, though still Saturday in this zone.
 START = datetime(2024, 3, 30, 19, 5, 9, 250_000, timezone(timedelta(hours=-5)))

@@ -5,9 +5,9 @@ import re
 import pytest
 import yaml
 
-from airflow_lakeflow.spec import schema
 from airflow_lakeflow.spec.loading import job_from_settings
-from airflow_lakeflow.spec.spelling import intended
+from airflow_lakeflow.spec.validation import schema
+from airflow_lakeflow.spec.validation.spelling import intended
 from tests.support.specs import codes, job, notebook, read
 
 GATE = {"task_key": "gate", "condition_task": {"op": "EQUAL_TO", "left": "1", "right": ""}}

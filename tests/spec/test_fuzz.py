@@ -12,10 +12,10 @@ from hypothesis import strategies as st
 
 from airflow_lakeflow.errors import InputError
 from airflow_lakeflow.semantics.retries import retry_policy
-from airflow_lakeflow.spec.bundle.interpolation import Resolver
-from airflow_lakeflow.spec.documents import parse
+from airflow_lakeflow.spec.documents.located import where
+from airflow_lakeflow.spec.documents.reading import parse
+from airflow_lakeflow.spec.formats.bundle.interpolation import Resolver
 from airflow_lakeflow.spec.loading import job_from_settings
-from airflow_lakeflow.spec.located import where
 from tests.support.specs import bundle, job, notebook, read
 
 fuzz = settings(

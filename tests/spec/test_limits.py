@@ -5,7 +5,7 @@ import sys
 import pytest
 
 from airflow_lakeflow.errors import InputError
-from airflow_lakeflow.spec.limits import MAX_DEPTH, MAX_FILE_BYTES, MAX_TASKS
+from airflow_lakeflow.spec.documents.limits import MAX_DEPTH, MAX_FILE_BYTES, MAX_TASKS
 from airflow_lakeflow.spec.loading import job_from_settings
 from tests.support.specs import bundle, job, notebook, read, write
 

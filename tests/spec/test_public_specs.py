@@ -6,13 +6,13 @@ import re
 import pytest
 
 from airflow_lakeflow.findings import Level
-from airflow_lakeflow.spec.bundle.config import read_config
-from airflow_lakeflow.spec.bundle.namespace import Namespace
-from airflow_lakeflow.spec.documents import read_mapping
+from airflow_lakeflow.spec.documents.reading import read_mapping
+from airflow_lakeflow.spec.formats.bundle.config import read_config
+from airflow_lakeflow.spec.formats.bundle.namespace import Namespace
 from airflow_lakeflow.spec.loading import load_jobs
 from airflow_lakeflow.translate.options import Backend, Options
 from airflow_lakeflow.translate.planner import plan_job
-from airflow_lakeflow.translate.source import print_source
+from airflow_lakeflow.translate.printing.source import print_source
 from tests.support.cli import cli
 from tests.support.data import DATA, needs_data
 

@@ -4,7 +4,7 @@ import json
 
 from airflow_lakeflow.translate.options import Options
 from airflow_lakeflow.translate.planner import plan_jobs
-from airflow_lakeflow.translate.source import print_source
+from airflow_lakeflow.translate.printing.source import print_source
 from tests.support.jobs import task
 
 WORK = task("work", parameters={})

@@ -16,7 +16,7 @@ from pathlib import Path
 
 import psutil
 
-from airflow_lakeflow.compare.child import Child, private_environment
+from airflow_lakeflow.equivalence.embedded.rpc import Child, private_environment
 from airflow_lakeflow.files import write_atomically
 from tests.support.postgres import postgres
 

@@ -6,8 +6,8 @@ from contextlib import closing
 from datetime import UTC, datetime
 from pathlib import Path
 
-from airflow_lakeflow.compare.child import serve
-from airflow_lakeflow.compare.worker import prepare_database
+from airflow_lakeflow.equivalence.embedded.inside.worker import prepare_database
+from airflow_lakeflow.equivalence.embedded.rpc import serve
 
 HOME = Path(os.environ["AIRFLOW_HOME"])
 
@@ -85,7 +85,7 @@ def backfill(session, dag_id, start, end, conf):
 
 
 def read(session, dag_id, run_id):
-    from airflow_lakeflow.compare.database import find_run, read_run
+    from airflow_lakeflow.equivalence.embedded.inside.database import find_run, read_run
 
     def log(task_id, map_index):
         folder = HOME / "logs" / f"dag_id={dag_id}" / f"run_id={run_id}" / f"task_id={task_id}"
@@ -103,7 +103,7 @@ def runs(session, dag_id):
 
 
 def clear(session, dag_id, run_id, conf, **choice):
-    from airflow_lakeflow.compare import database
+    from airflow_lakeflow.equivalence.embedded.inside import database
 
     run = database.find_run(session, dag_id, run_id)
     database.clear(session, run, _stored_dag(session, dag_id), **choice)

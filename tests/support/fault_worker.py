@@ -11,8 +11,8 @@ import traceback
 from datetime import UTC, datetime
 from pathlib import Path
 
-from airflow_lakeflow.compare.child import serve
-from airflow_lakeflow.compare.worker import prepare_database
+from airflow_lakeflow.equivalence.embedded.inside.worker import prepare_database
+from airflow_lakeflow.equivalence.embedded.rpc import serve
 
 PID_FILE = "worker.pid"
 _dags, _kept = {}, []
@@ -22,9 +22,12 @@ def load(file, warm_up):
     """Parse the DAGs, and run one here so that each fork starts with everything imported."""
     prepare_database()
     from airflow_lakeflow import version_compat
-    from airflow_lakeflow.compare import parsing, scheduling
-    from airflow_lakeflow.hooks import transport  # noqa: F401
-    from airflow_lakeflow.runtime import databricks_job, databricks_task  # noqa: F401
+    from airflow_lakeflow.equivalence.embedded.inside import parsing, scheduling
+    from airflow_lakeflow.hooks import databricks  # noqa: F401
+    from airflow_lakeflow.runtime.databricks import (
+        job,  # noqa: F401
+        task,  # noqa: F401
+    )
     from airflow_lakeflow.triggers import run  # noqa: F401
 
     bag = parsing.parse(file)
@@ -39,7 +42,7 @@ def run(dag_id, env, run_id=None):
     from airflow.utils.session import create_session
 
     from airflow_lakeflow import version_compat
-    from airflow_lakeflow.compare import database, scheduling
+    from airflow_lakeflow.equivalence.embedded.inside import database, scheduling
 
     os.environ.update(env)
     now = datetime.now(UTC)
@@ -89,7 +92,7 @@ def _restart_threads():
 def _after_death(going):
     from airflow.utils.session import create_session
 
-    from airflow_lakeflow.compare import database
+    from airflow_lakeflow.equivalence.embedded.inside import database
 
     with create_session() as session:
         instances = database.find_run(session, going.dag.dag_id, going.run_id).get_task_instances(

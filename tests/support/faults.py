@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import psutil
 
-from airflow_lakeflow.compare.child import Child, private_environment
+from airflow_lakeflow.equivalence.embedded.rpc import Child, private_environment
 from airflow_lakeflow.operators.base import SPARE_TRIES
 from airflow_lakeflow.semantics.states import State
 from tests.support.fault_worker import PID_FILE

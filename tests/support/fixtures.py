@@ -6,7 +6,7 @@ import pytest
 @pytest.fixture(scope="session")
 def embedded_airflow():
     """An `EmbeddedAirflow`. Pass connections to each run with `env=`."""
-    from airflow_lakeflow.compare.embedded import EmbeddedAirflow
+    from airflow_lakeflow.equivalence.embedded.client import EmbeddedAirflow
 
     with EmbeddedAirflow() as airflow:
         yield airflow

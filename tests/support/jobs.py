@@ -5,7 +5,7 @@ from pathlib import Path
 from airflow_lakeflow.spec.loading import job_from_settings
 from airflow_lakeflow.translate.options import Options
 from airflow_lakeflow.translate.planner import plan_job
-from airflow_lakeflow.translate.source import print_source
+from airflow_lakeflow.translate.printing.source import print_source
 
 EXAMPLES = Path(__file__).parents[2] / "dags_examples"
 QUALITY_GATE = EXAMPLES / "specs" / "quality_gate"

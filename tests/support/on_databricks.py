@@ -1,10 +1,10 @@
 """Running translated jobs in the embedded Airflow against a stand-in workspace."""
 
-from airflow_lakeflow import bridge
 from airflow_lakeflow.testing.standin import StandIn
 from airflow_lakeflow.translate.options import Options
 from airflow_lakeflow.translate.planner import plan_job
-from airflow_lakeflow.translate.source import print_source
+from airflow_lakeflow.translate.printing.source import print_source
+from airflow_lakeflow.workspace import bridge
 from tests.support.plain_dags import plain_dag
 
 SUBMIT, RUN_NOW, REPAIR = "jobs/runs/submit", "jobs/run-now", "jobs/runs/repair"

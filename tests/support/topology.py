@@ -18,7 +18,7 @@ import psutil
 import pytest
 import yaml
 
-from airflow_lakeflow.compare.child import private_environment
+from airflow_lakeflow.equivalence.embedded.rpc import private_environment
 from tests.support.cluster import free_port
 from tests.support.postgres import postgres
 

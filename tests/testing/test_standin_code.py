@@ -9,8 +9,9 @@ from types import SimpleNamespace
 
 import pytest
 
-from airflow_lakeflow import bridge, load_jobs
+from airflow_lakeflow import load_jobs
 from airflow_lakeflow.testing.standin import ApiError, StandIn
+from airflow_lakeflow.workspace import bridge
 from tests.support.cli import cli
 from tests.support.jobs import QUALITY_GATE, task
 from tests.support.standin import http, sdk_client

@@ -10,7 +10,8 @@ from hypothesis import strategies as st
 from airflow_lakeflow import LakeflowDag, LakeflowTaskGroup, simulate
 from airflow_lakeflow.semantics.selection import ancestors
 from airflow_lakeflow.semantics.states import AIRFLOW_STATE
-from airflow_lakeflow.translate import waits, wiring
+from airflow_lakeflow.translate.wiring import gates as wiring
+from airflow_lakeflow.translate.wiring import ordering as waits
 from airflow_lakeflow.version_compat import DAG, BaseOperator
 from tests.support.jobs import READINGS, RUN_IFS, condition, expected_decision, job, task
 from tests.support.random_jobs import SCALE, random_graph, random_outcomes

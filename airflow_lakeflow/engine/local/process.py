@@ -14,18 +14,18 @@ from functools import partial
 from pathlib import Path
 from typing import IO, Any
 
-from airflow_lakeflow.engine.attempt import Finish, Result
-from airflow_lakeflow.engine.local.guard import SIGNAL_STATUS
+from airflow_lakeflow.engine.bodies import Finish, Result
+from airflow_lakeflow.engine.event_loop import EventLoop
+from airflow_lakeflow.engine.local.child.guard import SIGNAL_STATUS
 from airflow_lakeflow.engine.local.values import AttemptValues
-from airflow_lakeflow.engine.loop import EventLoop
+from airflow_lakeflow.semantics.references.values import TaskError
 from airflow_lakeflow.semantics.states import State
-from airflow_lakeflow.semantics.values import TaskError
 
 Echo = Callable[[str], None]
 
 # The package may be importable here only through `sys.path`, as from Airflow's plugins folder.
 _START = (
-    "import sys; sys.path.append(sys.argv[1]); from airflow_lakeflow.engine.local.child import main; "
+    "import sys; sys.path.append(sys.argv[1]); from airflow_lakeflow.engine.local.child.main import main; "
     "main(int(sys.argv[2]), sys.argv[3])"
 )
 _FOLLOW_SECONDS = 0.1

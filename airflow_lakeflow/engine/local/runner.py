@@ -8,27 +8,27 @@ from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from airflow_lakeflow.engine.attempt import Attempt, Result
-from airflow_lakeflow.engine.local.bodies import LocalBodies
+from airflow_lakeflow.engine.bodies import Attempt, Result
+from airflow_lakeflow.engine.event_loop import EventLoop
+from airflow_lakeflow.engine.local.pool import LocalBodies
 from airflow_lakeflow.engine.local.process import Echo
 from airflow_lakeflow.engine.local.stubs import Stub
-from airflow_lakeflow.engine.local.support import (
+from airflow_lakeflow.errors import BlockedError
+from airflow_lakeflow.findings import Level
+from airflow_lakeflow.semantics.retries import SERVERLESS_RETRIES
+from airflow_lakeflow.semantics.selection import descendants, require_parameters, select
+from airflow_lakeflow.semantics.states import FAILURES, Reading, State
+from airflow_lakeflow.spec.code.runnable import (
     placeholder_problem,
     problems_among,
     reading_blockers,
     require_stubs,
     stub_targets,
 )
-from airflow_lakeflow.engine.loop import EventLoop
-from airflow_lakeflow.errors import BlockedError
-from airflow_lakeflow.findings import Level
-from airflow_lakeflow.semantics.retries import SERVERLESS_RETRIES
-from airflow_lakeflow.semantics.selection import descendants, require_parameters, select
-from airflow_lakeflow.semantics.states import FAILURES, Reading, State
 
 if TYPE_CHECKING:
-    from airflow_lakeflow.engine.run import Run, TaskRun
-    from airflow_lakeflow.semantics.scope import Trigger
+    from airflow_lakeflow.runs.model import Run, TaskRun
+    from airflow_lakeflow.semantics.references.scope import Trigger
     from airflow_lakeflow.spec.model import Job
 
 
@@ -133,7 +133,7 @@ def run_attempt(attempt: Attempt, *, stubs: Mapping[str, Stub] = {}, echo: Echo 
         stop = bodies.start(attempt, results.append)
 
         def expire() -> None:
-            from airflow_lakeflow.engine.scripted import timed_out
+            from airflow_lakeflow.engine.scenarios.playing import timed_out
 
             produced = stop()
             results.append(

@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
-from airflow_lakeflow.engine.attempt import Attempt
-from airflow_lakeflow.semantics.values import MAX_VALUES_PER_RUN, TaskError, check_value
+from airflow_lakeflow.engine.bodies import Attempt
+from airflow_lakeflow.semantics.references.values import MAX_VALUES_PER_RUN, TaskError, check_value
 
 
 class AttemptValues:

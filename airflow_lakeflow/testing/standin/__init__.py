@@ -1,7 +1,7 @@
 """A stand-in for a Databricks workspace: Jobs API 2.2 on loopback, backed by the local engine."""
 
+from airflow_lakeflow.testing.standin.api.messages import ApiError, Request
 from airflow_lakeflow.testing.standin.faults import Fault
-from airflow_lakeflow.testing.standin.messages import ApiError, Request
 from airflow_lakeflow.testing.standin.service import StandIn
 from airflow_lakeflow.testing.standin.work import Work
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from threading import RLock
 
-from airflow_lakeflow.engine.loop import Callback, EventLoop
+from airflow_lakeflow.engine.event_loop import Callback, EventLoop
 
 
 class Clock(EventLoop):

@@ -4,16 +4,16 @@ import shutil
 import tempfile
 from pathlib import Path
 
-from airflow_lakeflow.bridge import is_bridge
-from airflow_lakeflow.engine.attempt import Attempt, Finish, Stop
-from airflow_lakeflow.engine.local.bodies import LocalBodies
+from airflow_lakeflow.engine.bodies import Attempt, Finish, Stop
+from airflow_lakeflow.engine.event_loop import EventLoop
+from airflow_lakeflow.engine.local.pool import LocalBodies
 from airflow_lakeflow.engine.local.runner import run_attempt
-from airflow_lakeflow.engine.loop import EventLoop
-from airflow_lakeflow.engine.scenario import TaskScript
-from airflow_lakeflow.migration.export_sources import LANGUAGE_SUFFIXES
+from airflow_lakeflow.engine.scenarios.model import TaskScript
 from airflow_lakeflow.semantics.task_types import NOTEBOOK, SCRIPT
-from airflow_lakeflow.testing.standin.files_api import FilesApi, canonical
+from airflow_lakeflow.testing.standin.api.files import FilesApi, canonical
 from airflow_lakeflow.testing.standin.work import Work, finish_after
+from airflow_lakeflow.workspace.bridge import is_bridge
+from airflow_lakeflow.workspace.export.sources import LANGUAGE_SUFFIXES
 
 
 class CodePlayer:

@@ -8,9 +8,9 @@ import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from airflow_lakeflow.migration.export_sources import LANGUAGE_SUFFIXES
 from airflow_lakeflow.spec.model import DeployValue, Job
-from airflow_lakeflow.testing.standin.objects_api import KINDS
+from airflow_lakeflow.testing.standin.api.objects import KINDS
+from airflow_lakeflow.workspace.export.sources import LANGUAGE_SUFFIXES
 
 if TYPE_CHECKING:
     from airflow_lakeflow.testing.standin.service import StandIn

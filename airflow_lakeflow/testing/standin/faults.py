@@ -6,7 +6,7 @@ from fnmatch import fnmatchcase
 from random import Random
 from typing import Any
 
-from airflow_lakeflow.testing.standin.messages import ApiError, Request, Response
+from airflow_lakeflow.testing.standin.api.messages import ApiError, Request, Response
 
 _CODES = {
     400: "INVALID_PARAMETER_VALUE",

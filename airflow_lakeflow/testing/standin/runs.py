@@ -7,14 +7,14 @@ from datetime import UTC, datetime
 from itertools import chain
 from typing import NamedTuple
 
+from airflow_lakeflow.engine.event_loop import EventLoop
 from airflow_lakeflow.engine.execution import Execution
-from airflow_lakeflow.engine.loop import EventLoop
-from airflow_lakeflow.engine.run import Run, TaskRun
-from airflow_lakeflow.semantics.concurrency import QUEUE_LIMIT, Concurrency
-from airflow_lakeflow.semantics.scope import Iteration, Trigger
+from airflow_lakeflow.runs.model import Run, TaskRun
+from airflow_lakeflow.semantics.references.scope import Iteration, Trigger
+from airflow_lakeflow.semantics.schedules.concurrency import QUEUE_LIMIT, Concurrency
 from airflow_lakeflow.semantics.states import State
 from airflow_lakeflow.spec.model import Job, Task
-from airflow_lakeflow.testing.standin.messages import ApiError, Json
+from airflow_lakeflow.testing.standin.api.messages import ApiError, Json
 
 
 class Pass(NamedTuple):

@@ -10,27 +10,34 @@ from random import Random
 from threading import Thread
 from typing import Any, Self
 
-from airflow_lakeflow.engine.attempt import Finish, Result, Stop
+from airflow_lakeflow.engine.bodies import Finish, Result, Stop
 from airflow_lakeflow.engine.execution import child_result
-from airflow_lakeflow.engine.run import Run
-from airflow_lakeflow.engine.scenario import Scenario, TaskScript
-from airflow_lakeflow.engine.scenario_reader import ScenarioLike, read_scenario
+from airflow_lakeflow.engine.scenarios.model import Scenario, TaskScript
+from airflow_lakeflow.engine.scenarios.reader import ScenarioLike, read_scenario
+from airflow_lakeflow.runs.model import Run
 from airflow_lakeflow.semantics.retries import SERVERLESS_RETRIES
 from airflow_lakeflow.semantics.states import Reading, State
 from airflow_lakeflow.semantics.task_types import RUN_JOB
 from airflow_lakeflow.spec.model import Job
+from airflow_lakeflow.testing.standin.api.files import FilesApi
+from airflow_lakeflow.testing.standin.api.jobs import JobsApi
+from airflow_lakeflow.testing.standin.api.messages import (
+    ApiError,
+    Handler,
+    Json,
+    Request,
+    Response,
+    read_body,
+)
+from airflow_lakeflow.testing.standin.api.objects import ObjectsApi
+from airflow_lakeflow.testing.standin.api.runs import RunsApi
+from airflow_lakeflow.testing.standin.api.server import Server
+from airflow_lakeflow.testing.standin.api.shapes import Shapes
 from airflow_lakeflow.testing.standin.clock import Clock
 from airflow_lakeflow.testing.standin.code import CodePlayer
 from airflow_lakeflow.testing.standin.deploy import Deployer
 from airflow_lakeflow.testing.standin.faults import Fault
-from airflow_lakeflow.testing.standin.files_api import FilesApi
-from airflow_lakeflow.testing.standin.http import Server
-from airflow_lakeflow.testing.standin.jobs_api import JobsApi
-from airflow_lakeflow.testing.standin.messages import ApiError, Handler, Json, Request, Response, read_body
-from airflow_lakeflow.testing.standin.objects_api import ObjectsApi
 from airflow_lakeflow.testing.standin.runs import JobRun, PlannedExecution, Runs
-from airflow_lakeflow.testing.standin.runs_api import RunsApi
-from airflow_lakeflow.testing.standin.shapes import Shapes
 from airflow_lakeflow.testing.standin.work import Behaviour, RunBodies, Stage, Work, finish_after
 
 WORKSPACE_ID = 1234567890123456

@@ -1,0 +1,105 @@
+"""`airflow-lakeflow backfill`."""
+
+from __future__ import annotations
+
+import json
+import shlex
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Exit, Option
+
+from airflow_lakeflow.cli import options, times
+from airflow_lakeflow.cli.saved_runs import require_file_place
+from airflow_lakeflow.files import write_atomically
+from airflow_lakeflow.semantics.retries import SERVERLESS_RETRIES
+from airflow_lakeflow.semantics.states import SUCCEEDED, Reading
+from airflow_lakeflow.terminal import print_findings, print_json
+
+if TYPE_CHECKING:
+    from airflow_lakeflow.engine.backfill import Backfill
+    from airflow_lakeflow.runs.model import Run
+    from airflow_lakeflow.spec.model import Job
+
+
+def command(
+    spec: options.Spec,
+    start: Annotated[str, Option(metavar="TIME", help="The first interval's start; UTC without an offset.")],
+    end: Annotated[str, Option(metavar="TIME", help="The last interval starts at this time or before.")],
+    every: Annotated[str, Option(metavar="LENGTH", help="The interval: 15m, 6h, 1d, 1w, 1mo.")] = "1d",
+    param: options.Parameters = None,
+    job: options.JobKey = None,
+    target: options.Target = None,
+    var: options.Variables = None,
+    stub: options.Stubs = None,
+    simulate: Annotated[
+        bool, Option("--simulate", help="Run no task code; script the runs instead.")
+    ] = False,
+    scenario: options.ScenarioFile = None,
+    fail: options.Fail = None,
+    value: options.Values = None,
+    dry_run: Annotated[
+        bool, Option("--dry-run", help="Make no run; print the Airflow command that would make each.")
+    ] = False,
+    excluded: options.Excluded = None,
+    serverless_retries: options.ServerlessRetries = SERVERLESS_RETRIES,
+    save: options.Save = None,
+    as_json: options.Json = False,
+) -> None:
+    """Run a job once for each interval of a range, on this machine or as a simulation.
+
+    Dates reach the job through parameters: --param run_date='{{backfill.iso_date}}'.
+    """
+    from airflow_lakeflow.cli.inputs import read_job, require_other_file
+    from airflow_lakeflow.engine.backfill import Backfill, backfill_times
+    from airflow_lakeflow.engine.scenarios.reader import scenario_from_flags
+    from airflow_lakeflow.report.runs import backfill_matrix as report
+
+    interval = times.interval(every, "--every")
+    moments = backfill_times(times.moment(start, "--start"), times.moment(end, "--end"), interval)
+    require_other_file(save, spec, scenario)
+    require_file_place(save)
+    found = read_job(spec, target, var, job)
+    values, parameters = options.pairs(value, "--value"), options.pairs(param, "--param")
+    script = scenario_from_flags(found, scenario, fail or (), values, parameters)
+    backfill = Backfill(found, moments, script.parameters, excluded or Reading.DOCUMENTED, serverless_retries)
+    print_findings([*found.findings, *backfill.findings])
+    print(
+        report.announcement(backfill, interval), file=sys.stderr if as_json or dry_run else None, flush=True
+    )
+    if dry_run:
+        _print_commands(backfill, as_json=as_json)
+    elif simulate or scenario or fail or value:
+        _show(found, backfill.simulate(script), save, as_json=as_json)
+    else:
+        runs = backfill.run_locally(dict.fromkeys(stub or ()), report.print_progress)
+        _show(found, runs, save, as_json=as_json)
+        if any(run.state not in SUCCEEDED for run in runs):
+            raise Exit(1)
+
+
+def _print_commands(backfill: Backfill, *, as_json: bool) -> None:
+    from airflow_lakeflow.translate.planner import safe_id
+
+    confs = [backfill.parameters_at(moment) for moment in backfill.times]
+    if as_json:
+        print_json({"parameters": confs})
+        return
+    for conf in confs:
+        print(
+            shlex.join(["airflow", "dags", "trigger", safe_id(backfill.job.key), "--conf", json.dumps(conf)])
+        )
+
+
+def _show(job: Job, runs: Sequence[Run], save: Path | None, *, as_json: bool) -> None:
+    from airflow_lakeflow.report.runs.backfill_matrix import backfill_matrix
+
+    document = {"runs": [run.to_api() for run in runs]} if as_json or save else None
+    if as_json:
+        print_json(document)
+    else:
+        print("\n" + backfill_matrix(runs, [task.task_key for task in job.ordered], sys.stdout))
+    if save:
+        write_atomically(save, json.dumps(document, indent=1) + "\n")

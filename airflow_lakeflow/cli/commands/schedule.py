@@ -1,0 +1,61 @@
+"""`airflow-lakeflow schedule`."""
+
+import sys
+from datetime import UTC, datetime, timedelta
+from typing import Annotated
+
+from typer import Exit, Option
+
+from airflow_lakeflow.cli import options, times
+from airflow_lakeflow.errors import InputError
+
+
+def command(
+    specs: options.Specs,
+    after: Annotated[
+        str | None, Option(metavar="TIME", help="Start here, not now. ISO 8601; UTC if it has no offset.")
+    ] = None,
+    count: Annotated[int, Option(min=1, max=100_000, metavar="N", help="Fire times per job.")] = 5,
+    run_length: Annotated[
+        str | None,
+        Option(
+            metavar="LENGTH", help="Show which ticks run, queue or are skipped if runs take this long: 90m."
+        ),
+    ] = None,
+    job: options.JobKeys = None,
+    target: options.Target = None,
+    var: options.Variables = None,
+    as_json: options.Json = False,
+) -> None:
+    """Print when jobs fire next, and what clock changes and long runs do to those times."""
+    from airflow_lakeflow.cli.inputs import read_jobs
+    from airflow_lakeflow.report.schedule import outlook, outlook_text
+    from airflow_lakeflow.semantics.schedules.fire_times import Schedule
+    from airflow_lakeflow.terminal import print_findings, print_json
+    from airflow_lakeflow.translate.schedule.findings import schedule_findings
+
+    start = datetime.now(UTC) if after is None else times.moment(after, "--after")
+    length = None if run_length is None else _run_length(run_length)
+    jobs = read_jobs(specs, target, var, job)
+    outlooks = [outlook(one, start, count, length) for one in jobs.values()]
+    notes = [
+        finding
+        for one in outlooks
+        for clock in one.clocks
+        if isinstance(clock, Schedule)
+        for finding in schedule_findings(jobs[one.key], clock, start)
+    ]
+    print_findings([*jobs.errors, *notes], jobs.errors)
+    if as_json:
+        print_json({one.key: one.to_json() for one in outlooks})
+    elif outlooks:
+        print("\n\n".join(outlook_text(one, sys.stdout) for one in outlooks))
+    if jobs.errors:
+        raise Exit(InputError.exit_status)
+
+
+def _run_length(text: str) -> timedelta:
+    amount, unit = times.interval(text, "--run-length")
+    if unit != "second" or amount > timedelta(weeks=4).total_seconds():
+        raise InputError.of("bad-option", f"--run-length is {text!r}, and must be at most 4 weeks.")
+    return timedelta(seconds=amount)

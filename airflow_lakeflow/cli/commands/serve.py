@@ -1,0 +1,81 @@
+"""`airflow-lakeflow serve`."""
+
+import signal
+import sys
+from pathlib import Path
+from threading import Event
+from typing import Annotated
+
+from typer import Argument, Option
+
+from airflow_lakeflow.cli import options
+from airflow_lakeflow.cli.inputs import read_jobs
+from airflow_lakeflow.errors import InputError
+from airflow_lakeflow.semantics.retries import SERVERLESS_RETRIES
+from airflow_lakeflow.semantics.states import Reading
+
+
+def command(
+    specs: Annotated[
+        list[Path] | None, Argument(metavar="[SPEC...]", help="Jobs to deploy to it.", show_default=False)
+    ] = None,
+    target: options.Target = None,
+    var: options.Variables = None,
+    scenario: Annotated[Path | None, Option(metavar="FILE", help="What the tasks do.")] = None,
+    run_code: Annotated[
+        bool,
+        Option("--run-code", help="Run notebooks and scripts here, including any that a client uploads."),
+    ] = False,
+    with_bridge: Annotated[
+        bool, Option("--bridge", help="Put the task-value bridge in its workspace.")
+    ] = False,
+    seconds: Annotated[float, Option(min=0, help="How long a scripted task takes.")] = 1,
+    speed: Annotated[float, Option(min=0.001, help="How much faster than real time its clock runs.")] = 1,
+    excluded: options.Excluded = None,
+    serverless_retries: options.ServerlessRetries = SERVERLESS_RETRIES,
+    conn_id: options.ConnId = "databricks_default",
+    host: Annotated[
+        str, Option(help="The address to listen on. Change it only in a container.")
+    ] = "127.0.0.1",
+    port: Annotated[int, Option(min=0, max=65535, help="0 takes a free port.")] = 8787,
+    token: Annotated[
+        str | None, Option(envvar="LAKEFLOW_STANDIN_TOKEN", help="The token to accept; random by default.")
+    ] = None,
+) -> None:
+    """Serve a stand-in Jobs API until interrupted, and print the variables that point clients at it."""
+    import shlex
+
+    from airflow_lakeflow.testing.standin import ApiError, StandIn
+    from airflow_lakeflow.workspace import bridge
+
+    jobs = read_jobs(specs, target, var) if specs else None
+    if jobs is not None and jobs.errors:
+        raise InputError(jobs.errors)
+    standin = StandIn(
+        scenario,
+        seconds=seconds,
+        speed=speed,
+        excluded=excluded or Reading.DOCUMENTED,
+        serverless_retries=serverless_retries,
+        run_code=run_code,
+        token=token,
+        host=host,
+        port=port,
+    )
+    with standin:
+        if with_bridge:
+            standin.add_file(bridge.DEFAULT_PATH, bridge.source(), "PYTHON")
+        for key, job in (jobs or {}).items():
+            try:
+                print(f"Job {standin.deploy(job)}: {key!r}", file=sys.stderr)
+            except ApiError as error:
+                raise InputError.of("job-refused", f"The Jobs API refuses {key!r}: {error}") from None
+        stopped = Event()
+        for number in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, lambda *_: stopped.set())
+        # A token that was given is someone's secret, and must not reach a log.
+        for name, value in {} if token else standin.environment(conn_id, poll_seconds=1).items():
+            print(f"export {name}={shlex.quote(value)}", flush=True)
+        print(f"Serving on {standin.url}. Ctrl-C stops it.", file=sys.stderr)
+        while not stopped.wait(60):
+            standin.requests.clear()  # Nobody reads the log here, and it would grow for ever.

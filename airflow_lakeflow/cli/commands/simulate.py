@@ -1,0 +1,46 @@
+"""`airflow-lakeflow simulate`."""
+
+from airflow_lakeflow.cli import options
+from airflow_lakeflow.cli.inputs import read_job, require_other_file
+from airflow_lakeflow.cli.saved_runs import load_run, show_run
+from airflow_lakeflow.errors import InputError
+from airflow_lakeflow.semantics.retries import SERVERLESS_RETRIES
+from airflow_lakeflow.terminal import print_findings
+
+
+def command(
+    spec: options.Spec,
+    job: options.JobKey = None,
+    target: options.Target = None,
+    var: options.Variables = None,
+    scenario: options.ScenarioFile = None,
+    fail: options.Fail = None,
+    value: options.Values = None,
+    param: options.Parameters = None,
+    only: options.Only = None,
+    excluded: options.Excluded = None,
+    serverless_retries: options.ServerlessRetries = SERVERLESS_RETRIES,
+    repair: options.Repair = None,
+    save: options.Save = None,
+    as_json: options.Json = False,
+) -> None:
+    """Play one scripted run on a virtual clock. No task code runs, and any result exits 0."""
+    from airflow_lakeflow.engine.scenarios.reader import scenario_from_flags
+    from airflow_lakeflow.engine.simulation import simulate
+    from airflow_lakeflow.spec.documents.reading import STDIN
+
+    if spec == STDIN and STDIN in (scenario, repair):
+        raise InputError.of("bad-option", "Standard input can be read only once. Give one of them as a file.")
+    require_other_file(save, spec, scenario)
+    found = read_job(spec, target, var, job)
+    print_findings(found.findings)
+    values, parameters = options.pairs(value, "--value"), options.pairs(param, "--param")
+    run = simulate(
+        found,
+        scenario_from_flags(found, scenario, fail or (), values, parameters),
+        only=only or (),
+        excluded=excluded,
+        serverless_retries=serverless_retries,
+        repair=load_run(repair),
+    )
+    show_run(run, save, as_json=as_json)

@@ -1,0 +1,48 @@
+"""`airflow-lakeflow validate`."""
+
+import typer
+
+from airflow_lakeflow.cli import options
+from airflow_lakeflow.cli.inputs import read_jobs
+from airflow_lakeflow.findings import Level, verdict
+from airflow_lakeflow.terminal import Cell, print_findings, print_json, print_table
+
+
+def command(
+    specs: options.Specs,
+    job: options.JobKeys = None,
+    target: options.Target = None,
+    var: options.Variables = None,
+    as_json: options.Json = False,
+) -> None:
+    """Resolve and check jobs, with no credentials. With --json, print them as Jobs API settings."""
+    from airflow_lakeflow.spec.formats.bundle.paths import with_local_artifacts
+
+    jobs = read_jobs(specs, target, var, job)
+    findings = jobs.findings
+    print_findings(findings, jobs.errors)
+    if as_json:
+        settings = {
+            key: with_local_artifacts(one.settings) if one.bundle else one.settings
+            for key, one in jobs.items()
+        }
+        shown = settings | with_local_artifacts(jobs.refused)
+        print_json({"jobs": shown, "findings": [finding.to_json() for finding in findings]})
+    else:
+        rows: list[list[Cell]] = [
+            [
+                key,
+                ("blocked", "red") if verdict(one.findings) is Level.BLOCKED else ("valid", "green"),
+                str(len(one.tasks)),
+                str(sum(len(task.depends_on) for task in one.tasks)),
+                one.target or "",
+                str(one.location),
+            ]
+            for key, one in jobs.items()
+        ]
+        rows += [
+            [key, ("error", "red"), "", "", "", str(errors[0].location)]
+            for key, errors in jobs.unreadable.items()
+        ]
+        print_table(("job", "status", "tasks", "edges", "target", "file"), rows)
+    raise typer.Exit(2 if jobs.unreadable else int(verdict(findings) is Level.BLOCKED))

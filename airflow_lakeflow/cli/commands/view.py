@@ -1,0 +1,90 @@
+"""`airflow-lakeflow view`."""
+
+from __future__ import annotations
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option
+
+from airflow_lakeflow.cli.saved_runs import RunPaths
+from airflow_lakeflow.errors import InputError
+from airflow_lakeflow.files import write_atomically
+from airflow_lakeflow.findings import Finding, Level
+from airflow_lakeflow.terminal import print_findings
+
+if TYPE_CHECKING:
+    from airflow_lakeflow.runs.files import RunFile
+
+
+def command(
+    runs: RunPaths,
+    output: Annotated[
+        Path | None,
+        Option(
+            "--output", "-o", metavar="FILE", help="By default runs.html, or standard output for Mermaid."
+        ),
+    ] = None,
+    job: Annotated[
+        list[str] | None,
+        Option("--job", metavar="KEY", help="Only the runs of this job, by key, name or id."),
+    ] = None,
+    compare: Annotated[bool, Option("--compare", help="Put two runs side by side.")] = False,
+    mermaid: Annotated[
+        bool, Option("--mermaid", help="Write Markdown with a Mermaid chart per run.")
+    ] = False,
+    open_page: Annotated[bool, Option("--open", help="Open the page in a browser.")] = False,
+) -> None:
+    """Draw runs as one HTML file that works offline: graph, timeline, list and matrix."""
+    from airflow_lakeflow.runs.files import read_runs
+
+    if mermaid and (compare or open_page):
+        raise InputError.of("bad-option", "--mermaid goes with neither --compare nor --open.")
+    files = _of_jobs(read_runs(*runs), job)
+    text = _markdown(files) if mermaid else _page(files, compare=compare)
+    if mermaid and not output:
+        print(text, end="")
+        return
+    output = output or Path("runs.html")
+    if output.resolve() in {Path(file.location.file or "").resolve() for file in files}:
+        raise InputError.of("bad-option", "This is one of the runs. Name another file with -o.", file=output)
+    output.parent.mkdir(parents=True, exist_ok=True)
+    write_atomically(output, text)
+    print(f"Wrote {output}", file=sys.stderr)
+    if open_page:
+        import webbrowser
+
+        webbrowser.open(output.absolute().as_uri())
+
+
+def _of_jobs(files: list[RunFile], jobs: list[str] | None) -> list[RunFile]:
+    chosen = [f for f in files if not jobs or {f.run.job_key, f.run.name, str(f.run.job_id)} & set(jobs)]
+    if not chosen:
+        raise InputError.of("no-runs", f"There is no run{' of ' + ' or '.join(jobs) if jobs else ''} here.")
+    return chosen
+
+
+def _page(files: list[RunFile], *, compare: bool) -> str:
+    from airflow_lakeflow.report.comparison.page import comparison_page, run_pair
+    from airflow_lakeflow.report.runs.page import runs_page
+
+    if not compare:
+        return runs_page([file.run for file in files])
+    if len(files) != 2:
+        raise InputError.of("bad-option", f"--compare takes two runs, and there are {len(files)}.")
+    left, right = (f"{Path(file.location.file or '').name} ({file.run.kind})" for file in files)
+    return comparison_page(files[0].run.job_key, [run_pair(files[0].run, files[1].run, (left, right))])
+
+
+def _markdown(files: list[RunFile]) -> str:
+    from airflow_lakeflow.report.runs.mermaid import mermaid, too_large
+
+    charts = [mermaid(file.run) for file in files]
+    message = "The chart is larger than Mermaid draws by default. Use the HTML page."
+    print_findings(
+        Finding("chart-too-large", Level.EXACT, message, location=file.location)
+        for file, chart in zip(files, charts, strict=True)
+        if too_large(chart)
+    )
+    return "\n".join(f"```mermaid\n{chart}\n```\n" for chart in charts)

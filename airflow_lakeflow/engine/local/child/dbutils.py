@@ -1,0 +1,223 @@
+"""`dbutils` for code that runs locally. Source: https://docs.databricks.com/aws/en/dev-tools/databricks-utils.
+
+Method and argument names are Databricks' own, as callers pass them by keyword.
+"""
+# ruff: noqa: N802, N803
+
+import json
+import os
+import re
+import sys
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, NoReturn, TextIO
+
+Ask = Callable[..., Any]
+_MAX_EXIT_VALUE = 5 * 2**20
+
+
+class NotebookExit(BaseException):
+    """Raised by `dbutils.notebook.exit`."""
+
+    def __init__(self, value: str) -> None:
+        self.value = value
+
+
+class InputWidgetNotDefined(Exception):  # noqa: N818
+    """A notebook read a widget that neither it nor its task defines."""
+
+
+class NotLocalAttributeError(AttributeError):
+    """The code used a part of `dbutils` that needs a workspace."""
+
+
+class _Utility:
+    name = "dbutils"
+
+    def __getattr__(self, attribute: str) -> NoReturn:
+        raise NotLocalAttributeError(f"{self.name}.{attribute} is not available locally. Stub this task.")
+
+
+class Widgets(_Utility):
+    """A task's parameters, which win over the defaults that the notebook declares."""
+
+    name = "dbutils.widgets"
+
+    def __init__(self, parameters: Mapping[str, str]) -> None:
+        self._given, self._defaults = dict(parameters), dict[str, str]()
+
+    def text(self, name: str, defaultValue: str, label: str | None = None) -> None:
+        """Declare a widget. One that exists keeps its value."""
+        if not isinstance(defaultValue, str):
+            raise TypeError(f"The default of widget {name!r} must be a string, not {defaultValue!r}.")
+        self._defaults.setdefault(name, defaultValue)
+
+    def combobox(self, name: str, defaultValue: str, choices: list[str], label: str | None = None) -> None:
+        """Declare a widget that suggests values."""
+        self.text(name, defaultValue)
+
+    def dropdown(self, name: str, defaultValue: str, choices: list[str], label: str | None = None) -> None:
+        """Declare a widget whose default is one of its choices."""
+        if defaultValue not in choices:
+            raise ValueError(f"The default of widget {name!r}, {defaultValue!r}, is not among its choices.")
+        self.text(name, defaultValue)
+
+    multiselect = dropdown
+
+    def get(self, name: str) -> str:
+        """A parameter's value, otherwise the widget's default."""
+        if name not in (values := self.getAll()):
+            raise InputWidgetNotDefined(f"No input widget named {name} is defined")
+        return values[name]
+
+    def getAll(self) -> dict[str, str]:
+        """Every parameter and widget."""
+        return self._defaults | self._given
+
+    def getArgument(self, name: str, defaultValue: str | None = None) -> str:
+        """The deprecated form of `get`, with a fallback."""
+        return self.get(name) if defaultValue is None else self.getAll().get(name, defaultValue)
+
+    def remove(self, name: str) -> None:
+        """Forget a declared widget. Parameters stay."""
+        self._defaults.pop(name, None)
+
+    def removeAll(self) -> None:
+        """Forget every declared widget. Parameters stay."""
+        self._defaults.clear()
+
+    @contextmanager
+    def given(self, arguments: Mapping[str, str]) -> Iterator[None]:
+        """Set widgets for the length of a `%run`."""
+        before, self._given = self._given, {**self._given, **arguments}
+        try:
+            yield
+        finally:
+            self._given = before
+
+
+class TaskValues(_Utility):
+    """Task values, which the runner keeps, so that they outlast a crash."""
+
+    name = "dbutils.jobs.taskValues"
+
+    def __init__(self, ask: Ask) -> None:
+        self._ask = ask
+
+    def set(self, key: str, value: Any) -> None:
+        """Set a value on this task."""
+        if not isinstance(key, str):
+            raise TypeError(f"The key of a task value must be a string, not {key!r}.")
+        try:
+            json.dumps(value, allow_nan=False)
+        except (TypeError, ValueError) as error:
+            raise TypeError(f"Task value {key!r} is not JSON: {error}") from None
+        self._ask("set", key, value)
+
+    def get(self, taskKey: str, key: str, default: Any = None, debugValue: Any = None) -> Any:
+        """Another task's value. `debugValue` is for notebooks run outside a job, so it is never used."""
+        values = self._ask("get", str(taskKey))
+        if key not in values and default is None:
+            raise ValueError(f'No task values with key "{key}" were found for task "{taskKey}".')
+        return values.get(key, default)
+
+
+class Jobs(_Utility):
+    """`dbutils.jobs`."""
+
+    name = "dbutils.jobs"
+
+    def __init__(self, ask: Ask) -> None:
+        self.taskValues = TaskValues(ask)
+
+
+class Notebook(_Utility):
+    """`dbutils.notebook`."""
+
+    name = "dbutils.notebook"
+
+    def __init__(self, program: Mapping[str, Any], ask: Ask) -> None:
+        self._folder, self._ask = Path(program["folder"]), ask
+        self.root = Path(program["root"]) if program["root"] else None
+        self.workspace_root: str | None = program["workspace_root"]
+
+    def exit(self, value: Any) -> NoReturn:
+        """End the notebook successfully with a value."""
+        raise NotebookExit(str(value)[:_MAX_EXIT_VALUE])
+
+    def run(self, path: str, timeout_seconds: int, arguments: Mapping[str, str] | None = None) -> str | None:
+        """Run another notebook in a process of its own, and return its exit value."""
+        from airflow_lakeflow.engine.bodies import Attempt
+        from airflow_lakeflow.engine.local.runner import run_attempt
+        from airflow_lakeflow.spec.code.notebooks import find_file
+
+        file = find_file(path, self._folder, self.root, self.workspace_root)
+        if file is None:
+            raise FileNotFoundError(f"The notebook {path} is not on this machine.")
+        settings = {"notebook_task": {"notebook_path": str(file), "base_parameters": dict(arguments or {})}}
+        attempt = Attempt("", "", 0, 0, 0, settings, lambda key: self._ask("get", key), list)
+        attempt = attempt._replace(
+            timeout=timeout_seconds, root=self.root, workspace_root=self.workspace_root
+        )
+        result = run_attempt(attempt, echo=print)
+        if result.state != "SUCCESS":
+            raise RuntimeError(f"The notebook {path} ended {result.state}: {result.message}")
+        return result.exit_value
+
+
+class Library(_Utility):
+    """`dbutils.library`."""
+
+    name = "dbutils.library"
+    restart_wanted = False
+
+    def restartPython(self) -> None:
+        """Forget the notebook's variables once this cell has ended."""
+        self.restart_wanted = True
+
+
+class Secrets(_Utility):
+    """Secrets from environment variables. As on Databricks, printing one shows `[REDACTED]`."""
+
+    name = "dbutils.secrets"
+
+    def __init__(self) -> None:
+        self._read: set[str] = set()
+
+    def get(self, scope: str, key: str) -> str:
+        """The variable `LAKEFLOW_SECRET_<SCOPE>_<KEY>`."""
+        variable = re.sub(r"\W", "_", f"LAKEFLOW_SECRET_{scope}_{key}").upper()
+        if variable not in os.environ:
+            raise ValueError(f"Secret does not exist with scope: {scope} and key: {key}. Set {variable}.")
+        if not self._read:
+            self._redact_writes(sys.stdout)
+            self._redact_writes(sys.stderr)
+        self._read.add(os.environ[variable])
+        return os.environ[variable]
+
+    def getBytes(self, scope: str, key: str) -> bytes:
+        """A secret as bytes."""
+        return self.get(scope, key).encode()
+
+    def redact(self, text: str) -> str:
+        """Text without the secrets that have been read."""
+        for secret in sorted(filter(None, self._read), key=len, reverse=True):
+            text = text.replace(secret, "[REDACTED]")
+        return text
+
+    def _redact_writes(self, stream: TextIO) -> None:
+        # Changing the stream itself covers the logging handlers that already hold it.
+        write = stream.write
+        stream.write = lambda text: write(self.redact(text))  # type: ignore[method-assign]
+
+
+class DBUtils(_Utility):
+    """The `dbutils` of one attempt."""
+
+    def __init__(self, program: Mapping[str, Any], ask: Ask, secrets: Secrets) -> None:
+        self.widgets = Widgets(program["widgets"])
+        self.jobs = Jobs(ask)
+        self.notebook = Notebook(program, ask)
+        self.library = Library()
+        self.secrets = secrets

@@ -1,0 +1,1 @@
+"""Scripts that say how each task ends, in place of its code."""

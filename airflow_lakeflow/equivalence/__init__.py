@@ -1,0 +1,1 @@
+"""Lakeflow against Airflow: the model, the proof, the search, playback and replay."""

@@ -1,0 +1,94 @@
+"""Comparing a job with a graph over all scenarios: by proof, by trying each, or by a sample."""
+
+from dataclasses import replace
+
+from airflow_lakeflow.equivalence.model import batches
+from airflow_lakeflow.equivalence.model.faults import possible_faults, scenario_count
+from airflow_lakeflow.equivalence.model.graph import Graph, naive_graph, plan_graph
+from airflow_lakeflow.equivalence.model.lakeflow_side import Flow
+from airflow_lakeflow.equivalence.proof.induction import unproved
+from airflow_lakeflow.equivalence.result import NAIVE, TRANSLATION, Comparison, Coverage, Difference, Kind
+from airflow_lakeflow.equivalence.search import differences
+from airflow_lakeflow.equivalence.search.search import Search, fits_exhaustively
+from airflow_lakeflow.findings import Level
+from airflow_lakeflow.semantics.readings import reading_dependent
+from airflow_lakeflow.semantics.states import Reading
+from airflow_lakeflow.spec.model import Job
+from airflow_lakeflow.translate.options import Options
+from airflow_lakeflow.translate.plan import Plan
+
+
+def compare_plan(job: Job, plan: Plan, options: Options | None = None) -> Comparison:
+    """Prove the plan that `options` gave for a job, or find where it is wrong."""
+    if plan.verdict is Level.BLOCKED:
+        blocked = [finding for finding in plan.findings if finding.level is Level.BLOCKED]
+        return Comparison(job.key, TRANSLATION, Coverage.NONE, findings=blocked)
+    return compare_graph(Flow(job, options or Options()), plan_graph(plan), TRANSLATION)
+
+
+def naive_difference(job: Job, options: Options | None = None) -> Difference | None:
+    """One difference that the same-name mapping makes for a job, or None. It stops at the first it finds."""
+    flow = Flow(job, options or Options())
+    graph = naive_graph(flow)
+    if _unproved(flow, graph) is None:
+        return None
+    search = Search(flow, graph)
+    for batch in search.batches(possible_faults(flow, graph), seed=0):
+        search.examine(batch)
+        if search.found:
+            first = min(
+                search.found, key=lambda each: (each not in search.first_hand, each.kind is not Kind.STATE)
+            )
+            search.found = {first: search.found[first]}
+            return differences.differences(search)[0]._replace(subject=NAIVE)
+    return None
+
+
+def compare_graph(flow: Flow, graph: Graph, subject: str, seed: int = 0) -> Comparison:
+    """Compare over all scenarios. A graph of our own operators is proved if it can be."""
+    job, faults = flow.job, possible_faults(flow, graph)
+    comparison = Comparison(job.key, subject, Coverage.PROVED, scenario_count(faults))
+    ours = subject != NAIVE and not any(vertex.foreign for vertex in graph.vertices)
+    gap = _unproved(flow, graph) if ours else None
+    if ours and gap is None:
+        return comparison
+    search = Search(flow, graph)
+    for batch in search.batches(faults, seed):
+        search.examine(batch)
+    comparison.coverage = Coverage.EXHAUSTIVE
+    if not fits_exhaustively(faults):
+        comparison.coverage, comparison.scenarios = Coverage.SAMPLED, batches.sampled_count(faults)
+    found = [difference._replace(subject=subject) for difference in differences.differences(search)]
+    comparison.differences = [*missing_tasks(flow, graph, subject), *found]
+    if search.too_many_races:
+        message = "Too many of the DAG's own tasks race between a skip and a failure to try every way."
+        comparison.findings.append(job.finding("not-modelled", Level.BLOCKED, message))
+    if gap and not comparison.differences and comparison.coverage is Coverage.SAMPLED:
+        message = f"The proof fails for {gap}, though no sampled scenario shows a difference."
+        comparison.findings.append(job.finding("not-proved", Level.DIFFERS, message))
+    return comparison
+
+
+def _unproved(flow: Flow, graph: Graph) -> str | None:
+    if whole := graph.whole_job:
+        # Lakeflow runs the tasks, so what is left to prove is that the job is run once, and decides the run.
+        job = Job.from_settings(flow.job.key, {"tasks": [{"task_key": "job", "run_job_task": {}}]})
+        vertices = (each._replace(task_key="job") if each is whole else each for each in graph.vertices)
+        return unproved(Flow(job, Options()), Graph(vertices))
+    gap = unproved(flow, graph)
+    # The proof takes upstreams to be unrelated, so it cannot see that a job never tells the readings apart.
+    if gap and flow.reading is Reading.OBSERVED and not reading_dependent(flow.job, flow.selection):
+        return unproved(Flow(flow.job, replace(flow.options, excluded=Reading.DOCUMENTED)), graph)
+    return gap
+
+
+def missing_tasks(flow: Flow, graph: Graph, subject: str) -> list[Difference]:
+    """A difference for each enabled task that the graph lacks."""
+    keys = () if graph.whole_job else (key for key in flow.job.by_key if key not in graph.mirrors)
+    return [
+        Difference(
+            Kind.MISSING, key, "present", "missing", f"the DAG has no task for `{key}`", subject=subject
+        )
+        for key in keys
+        if not flow.selection.skips(key)
+    ]

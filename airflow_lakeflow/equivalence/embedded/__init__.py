@@ -1,0 +1,1 @@
+"""A real Airflow in a child process, apart from the user's own."""

@@ -1,0 +1,1 @@
+"""What runs in the embedded Airflow's process. Nothing in a deployment may import it."""

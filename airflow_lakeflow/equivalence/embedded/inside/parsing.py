@@ -1,0 +1,61 @@
+"""Inside the embedded Airflow: DAG files to DAGs."""
+
+import json
+import re
+from contextlib import suppress
+from importlib.util import cache_from_source
+from pathlib import Path
+from typing import Any
+
+from airflow_lakeflow import version_compat
+from airflow_lakeflow.equivalence.embedded.client import Loaded
+from airflow_lakeflow.errors import InputError
+
+
+def load(path: Path) -> Loaded:
+    """Parse a file or a folder, and take each DAG through serialization and back."""
+    bag = version_compat.dag_bag(path)
+    serialization = version_compat.dag_serialization()
+    folder = path if path.is_dir() else path.parent
+    dags, errors = {}, {str(folder / file): text for file, text in bag.import_errors.items()}
+    for dag_id, dag in bag.dags.items():
+        try:
+            text = json.dumps(serialization.to_dict(dag))
+            serialization.from_dict(json.loads(text))
+            dags[dag_id] = json.loads(text)["dag"]
+        except Exception as error:
+            errors[dag.fileloc] = f"{dag_id} does not survive serialization: {error!r}"
+    return Loaded(dags, errors)
+
+
+def parse(file: Path) -> Any:
+    """A DagBag of one file, which holds at least one DAG."""
+    if not file.is_file():
+        raise InputError.of("bad-dag-file", "There is no such DAG file.", file=file)
+    # Python would trust its compiled copy of a file that was rewritten within a second at the same size.
+    with suppress(OSError):
+        Path(cache_from_source(str(file))).unlink()
+    bag = version_compat.dag_bag(file)
+    for text in bag.import_errors.values():
+        lines = re.findall(rf'File "{re.escape(str(file))}", line (\d+)', text)
+        message = f"Airflow cannot import this file: {text.strip().splitlines()[-1]}"
+        raise InputError.of("bad-dag-file", message, file=file, line=int(lines[-1]) if lines else None)
+    if not bag.dags:
+        raise InputError.of("bad-dag-file", "Airflow finds no DAG in this file.", file=file)
+    return bag
+
+
+def plain(value: Any) -> Any:
+    """A value as JSON types, since it may hold classes that only the DAG file knows."""
+    return json.loads(json.dumps(value, default=repr, skipkeys=True))
+
+
+def choose(bag: Any, dag_id: str | None, file: Path) -> Any:
+    """The DAG with this id, or the only one."""
+    if dag_id is None and len(bag.dags) == 1:
+        return next(iter(bag.dags.values()))
+    if dag_id not in bag.dags:
+        raise InputError.of(
+            "which-dag", f"Name one of this file's DAGs: {', '.join(sorted(bag.dags))}.", file=file
+        )
+    return bag.dags[dag_id]

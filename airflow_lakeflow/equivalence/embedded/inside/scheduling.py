@@ -1,0 +1,138 @@
+"""Inside the embedded Airflow: taking a DAG run to its end.
+
+This is `dag.test()`'s loop over the scheduler's own calls. It is written out because `dag.test()` sleeps,
+cannot resume a cleared run, picks tasks in no fixed order, and on Airflow 2 dies of a task's timeout.
+"""
+
+import os
+import time
+import traceback
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from airflow import settings
+from airflow.models.trigger import Trigger
+from airflow.utils.session import create_session
+from airflow.utils.state import DagRunState
+from sqlalchemy.orm import Session
+
+from airflow_lakeflow import version_compat
+from airflow_lakeflow.equivalence.embedded.client import RunResult
+from airflow_lakeflow.equivalence.embedded.inside import database, parsing
+from airflow_lakeflow.equivalence.embedded.rpc import OUTPUT
+
+
+class _Run:
+    """One DAG run, and what its tasks have printed."""
+
+    def __init__(self, dag: Any, run_id: str, last: Sequence[str], retry_delays: bool) -> None:
+        self.dag, self.run_id, self.last, self.retry_delays = dag, run_id, last, retry_delays
+        self.scheduler_dag = version_compat.scheduler_dag(dag)
+        self.logs: dict[tuple[str, int], str] = defaultdict(str)
+        self.order: list[str] = []
+
+    def finish(self) -> RunResult:
+        self.order = []
+        with Session(settings.engine, autoflush=False, expire_on_commit=False) as session:
+            states = None
+            while True:
+                session.expunge_all()
+                run = database.find_run(session, self.dag.dag_id, self.run_id)
+                if run.state in ("success", "failed"):
+                    break
+                run.dag, run.state = self.scheduler_dag, DagRunState.RUNNING
+                states = self._step(session, run, states)
+            result = database.read_run(session, run, lambda *key: self.logs[key])
+        return result._replace(order=self.order)
+
+    def _step(self, session: Any, run: Any, before: list[Any] | None) -> list[Any] | None:
+        """One pass of the scheduler, then the tasks that it chose. Returns the states if none ran."""
+        run.schedule_tis(run.update_state(session=session)[0], session=session)
+        session.commit()
+        session.expire_all()
+        instances = sorted(run.get_task_instances(session=session), key=lambda ti: (ti.task_id, ti.map_index))
+        states = [(ti.task_id, ti.state) for ti in instances]
+        ready = [ti for ti in instances if ti.state in ("scheduled", "deferred")]
+        batch = [ti for ti in ready if ti.task_id not in self.last]
+        retrying = [ti for ti in instances if ti.state == "up_for_retry" and not self.retry_delays]
+        for ti in retrying:
+            ti.task = self.scheduler_dag.get_task(ti.task_id)
+        run.schedule_tis(retrying, session=session)
+        session.commit()
+        if not batch and states == before:
+            batch = sorted(ready, key=lambda ti: self.last.index(ti.task_id))[:1]
+            if not batch:
+                time.sleep(0.1)  # A retry or a rescheduled sensor is not due yet.
+        for ti in batch:
+            self._work_on(ti, session)
+        return None if batch or retrying else states
+
+    def _work_on(self, ti: Any, session: Any) -> None:
+        key = ti.task_id, ti.map_index
+        with Path(os.environ["AIRFLOW_HOME"], OUTPUT).open(encoding="utf-8", errors="replace") as output:
+            output.seek(0, os.SEEK_END)
+            if ti.state == "deferred":
+                _run_trigger(ti, session)
+            else:
+                if not ti.next_method:
+                    self.order.append(ti.task_id)
+                version_compat.run_task_here(ti, self.dag.get_task(ti.task_id), session)
+            session.commit()
+            self.logs[key] += output.read()
+
+
+def _run_trigger(ti: Any, session: Any) -> None:
+    """Do the triggerer's work for one task instance, from the stored form of its trigger."""
+    row = session.get(Trigger, ti.trigger_id)
+    try:
+        module, _, name = row.classpath.rpartition(".")
+        trigger = getattr(__import__(module, fromlist=[name]), name)(**row.kwargs)
+        trigger.task_instance = ti
+        event = version_compat.run_trigger_here(trigger, ti)
+    except Exception:
+        traceback.print_exc()
+        event = None
+    if event is None:
+        Trigger.submit_failure(row.id, session=session)
+    else:
+        Trigger.submit_event(row.id, event, session=session)
+
+
+_runs: dict[tuple[str, str], _Run] = {}
+
+
+def run(
+    file: Path,
+    dag_id: str | None,
+    conf: dict[str, Any],
+    logical_date: datetime | None,
+    dateless: bool,
+    last: Sequence[str],
+    retry_delays: bool,
+) -> RunResult:
+    """Start a manual run and take it to its end."""
+    bag = parsing.parse(file)
+    dag = parsing.choose(bag, dag_id, file)
+    version_compat.store_dags(bag)
+    now = datetime.now(UTC)
+    started = _Run(dag, f"manual__{now.isoformat()}", last, retry_delays)
+    with create_session() as session:
+        version_compat.create_manual_run(
+            started.scheduler_dag, started.run_id, conf, logical_date or now, dateless, session
+        )
+    _runs[dag.dag_id, started.run_id] = started
+    return started.finish()
+
+
+def clear_and_resume(dag_id: str, run_id: str, conf: Mapping[str, Any] | None, **choice: Any) -> RunResult:
+    """Clear task instances of an earlier run, and take it to its end again."""
+    earlier = _runs[dag_id, run_id]
+    with create_session() as session:
+        row = database.find_run(session, dag_id, run_id)
+        database.clear(session, row, earlier.scheduler_dag, **choice)
+        if conf is not None:
+            row.conf = dict(conf)
+    return earlier.finish()

@@ -1,0 +1,1 @@
+"""Lakeflow's and Airflow's rules, over many scenarios at once."""

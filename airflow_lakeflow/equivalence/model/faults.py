@@ -1,0 +1,53 @@
+"""The ways in which a run can leave the path on which every task succeeds and every if/else is true."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable
+from enum import StrEnum
+from math import prod
+from typing import TYPE_CHECKING, NamedTuple
+
+from airflow_lakeflow.translate.plan import Role
+
+if TYPE_CHECKING:
+    from airflow_lakeflow.equivalence.model.graph import Graph
+    from airflow_lakeflow.equivalence.model.lakeflow_side import Flow
+
+
+class Mishap(StrEnum):
+    """What happens to a task if it runs, in the words of a sentence."""
+
+    FAILS = "fails"
+    FALSE = "is false"
+    EMPTY = "has no items"
+    """Together with a failure, this is a for each with bad inputs."""
+    PARTLY_FAILS = "fails for one item"
+
+
+class Fault(NamedTuple):
+    """One departure from the path. A scenario is a set of these."""
+
+    task_key: str
+    mishap: Mishap
+
+
+def possible_faults(flow: Flow, graph: Graph) -> list[Fault]:
+    """Every fault that either side could tell from the others."""
+    faults = []
+    for task in flow.job.ordered:
+        key, mirror = task.task_key, graph.mirrors.get(task.task_key)
+        if flow.selection.skips(key) and (mirror is None or mirror.role is Role.DISABLED):
+            continue
+        faults.append(Fault(key, Mishap.FAILS))
+        if task.is_condition:
+            faults.append(Fault(key, Mishap.FALSE))
+        elif key in graph.iterations:
+            faults += [Fault(key, Mishap.EMPTY), Fault(key, Mishap.PARTLY_FAILS)]
+    return faults
+
+
+def scenario_count(faults: Iterable[Fault]) -> int:
+    """How many scenarios the faults make: a task has 2 ways to end, an if/else 3, and a for each 5."""
+    ways = {1: 2, 2: 3, 3: 5}
+    return prod(ways[count] for count in Counter(fault.task_key for fault in faults).values())

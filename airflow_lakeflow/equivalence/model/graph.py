@@ -1,0 +1,155 @@
+"""A DAG reduced to what decides the states of a run: edges, trigger rules, and what each task may do."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from functools import cached_property
+from typing import TYPE_CHECKING, NamedTuple
+
+from airflow_lakeflow.equivalence.model.trigger_rules import RULES, Rule
+from airflow_lakeflow.semantics.states import RunIf
+from airflow_lakeflow.translate.plan import Output, Plan, Role
+
+if TYPE_CHECKING:
+    from airflow_lakeflow.equivalence.model.lakeflow_side import Flow
+
+WORK = frozenset({Role.TASK, Role.CONDITION, Role.ITERATION, Role.LOOP})
+"""The roles that do a Lakeflow task's work, and can fail."""
+
+SAME_NAME = {
+    RunIf.ALL_SUCCESS: "all_success",
+    RunIf.AT_LEAST_ONE_SUCCESS: "one_success",
+    RunIf.NONE_FAILED: "none_failed",
+    RunIf.ALL_DONE: "all_done",
+    RunIf.AT_LEAST_ONE_FAILED: "one_failed",
+    RunIf.ALL_FAILED: "all_failed",
+}
+
+
+class Vertex(NamedTuple):
+    """One Airflow task."""
+
+    id: str
+    role: Role
+    upstream: tuple[str, ...] = ()
+    trigger_rule: str = "all_success"
+    task_key: str | None = None
+    """The top-level Lakeflow task that it mirrors or serves. A TASK without one runs the whole job."""
+    retries: int = 0
+    inner_retries: int = 0
+    """Retries that Databricks makes within each of Airflow's tries."""
+    outcome: str | None = None
+    """The outcome on which an OUTCOME succeeds."""
+    skips: Mapping[str, tuple[str, ...]] = {}
+    """For a branch operator, the tasks that it skips on each outcome, whatever their trigger rules."""
+    items_from: str | None = None
+    """The task whose result an ITERATION is mapped over."""
+    foreign: bool = False
+    """Not an operator of ours: it retries a timeout, and takes SUCCESS_WITH_FAILURES for a failure."""
+
+    @property
+    def rule(self) -> Rule:
+        """How it is decided. A task without upstreams runs under any trigger rule."""
+        return RULES[self.trigger_rule if self.upstream else "always"]
+
+    @property
+    def attempts(self) -> int:
+        """How often the work is done if it always fails."""
+        return (self.retries + 1) * (self.inner_retries + 1)
+
+
+class Graph:
+    """The tasks of a DAG, each after its upstreams."""
+
+    def __init__(self, vertices: Iterable[Vertex]) -> None:
+        self.vertices = list(vertices)
+        self.by_id = {vertex.id: vertex for vertex in self.vertices}
+        self.position = {vertex.id: index for index, vertex in enumerate(self.vertices)}
+
+    @cached_property
+    def mirrors(self) -> dict[str, Vertex]:
+        """For each Lakeflow task, the Airflow task whose state stands for it."""
+        roles = (Role.TASK, Role.CONDITION, Role.LOOP, Role.DISABLED)
+        return self.iterations | {v.task_key: v for v in self.vertices if v.task_key and v.role in roles}
+
+    @cached_property
+    def iterations(self) -> dict[str, Vertex]:
+        """The mapped task of each for each that has one."""
+        return {v.task_key: v for v in self.vertices if v.task_key and v.role is Role.ITERATION}
+
+    @cached_property
+    def whole_job(self) -> Vertex | None:
+        """The task that runs the whole job, if Lakeflow keeps the edges."""
+        return next((v for v in self.vertices if v.role is Role.TASK and not v.task_key), None)
+
+    @cached_property
+    def skippers(self) -> dict[str, list[tuple[Vertex, str]]]:
+        """For each task that a branch operator can skip, that operator and the outcome on which it does."""
+        found: dict[str, list[tuple[Vertex, str]]] = {}
+        for branch in self.vertices:
+            for outcome, skipped in branch.skips.items():
+                for task_id in skipped:
+                    found.setdefault(task_id, []).append((branch, outcome))
+        return found
+
+    @cached_property
+    def leaves(self) -> list[str]:
+        """The tasks that decide the run's state."""
+        inner = {task_id for vertex in self.vertices for task_id in vertex.upstream}
+        return [vertex.id for vertex in self.vertices if vertex.id not in inner]
+
+
+def plan_graph(plan: Plan) -> Graph:
+    """The DAG that a plan describes."""
+    vertices = []
+    for node in plan.nodes:
+        source = next((value.node_id for value in node.expand.values() if isinstance(value, Output)), None)
+        vertices.append(
+            Vertex(
+                node.id,
+                role_within_a_run(node.role, node.task_key),
+                tuple(node.upstream),
+                node.trigger_rule,
+                node.task_key,
+                node.retries or 0,
+                outcome=node.arguments["outcome"] if node.role is Role.OUTCOME else None,
+                items_from=source,
+            )
+        )
+    return Graph(vertices)
+
+
+def role_within_a_run(role: Role, task_key: str | None) -> Role:
+    """A task that skips the whole job does so where Lakeflow makes no run, which is no scenario."""
+    return Role.STEP if role is Role.DISABLED and task_key is None else role
+
+
+def naive_graph(flow: Flow) -> Graph:
+    """The same-name mapping: one task each, with the trigger rule that is named like its `run_if`.
+
+    Outcomes and retries are given their exact form, so that only the trigger rules are to blame.
+    """
+    vertices = []
+    used = {edge for task in flow.job.tasks for edge in task.depends_on if edge.outcome}
+    for task in flow.job.ordered:
+        key = task.task_key
+        role = (
+            Role.DISABLED if flow.selection.skips(key) else Role.CONDITION if task.is_condition else Role.TASK
+        )
+        upstream = tuple(".".join(filter(None, edge)) for edge in task.depends_on)
+        vertices.append(Vertex(key, role, upstream, SAME_NAME[task.run_if], key, flow.policy(key).retries))
+        for outcome in ("true", "false") if task.is_condition else ():
+            if (key, outcome) in used:
+                vertices.append(
+                    Vertex(f"{key}.{outcome}", Role.OUTCOME, (key,), task_key=key, outcome=outcome)
+                )
+    return Graph(vertices)
+
+
+class Subject(NamedTuple):
+    """What Lakeflow is compared with."""
+
+    name: str
+    graph: Graph
+    plan: Plan | None = None
+    """For the local backend. Without it, real Airflow runs a stand-in of the graph's shape."""

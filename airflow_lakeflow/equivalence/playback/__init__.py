@@ -1,0 +1,1 @@
+"""One scenario in both orchestrators, side by side."""

@@ -1,0 +1,117 @@
+"""One scenario in the local engine and in Airflow."""
+
+import json
+from collections.abc import Iterator, Sequence
+
+from airflow_lakeflow.engine.scenarios.model import Scenario
+from airflow_lakeflow.engine.simulation import simulate
+from airflow_lakeflow.equivalence import sentences
+from airflow_lakeflow.equivalence.embedded.client import EmbeddedAirflow
+from airflow_lakeflow.equivalence.model.graph import Subject
+from airflow_lakeflow.equivalence.model.lakeflow_side import Flow
+from airflow_lakeflow.equivalence.playback import columns
+from airflow_lakeflow.equivalence.playback.behaviour import behaviours, slow_tasks
+from airflow_lakeflow.equivalence.result import Column, Difference, Kind, SideBySide, attempts_made
+from airflow_lakeflow.equivalence.search.witnesses import MAX_ATTEMPTS
+from airflow_lakeflow.errors import InputError
+from airflow_lakeflow.runs.model import Run
+from airflow_lakeflow.semantics.schedules.concurrency import Concurrency
+from airflow_lakeflow.semantics.states import AIRFLOW_STATE, State
+from airflow_lakeflow.translate.printing.source import print_source
+
+_SHADOW = (
+    "# An airflow dag.\nfrom airflow_lakeflow.equivalence.playback.shadow_dag import build\n"
+    "dag = build({!r})\n"
+)
+
+
+class UnplayableError(InputError):
+    """A scenario that is valid, but that cannot be run side by side."""
+
+
+def play(
+    flow: Flow, subjects: Sequence[Subject], scenario: Scenario, name: str, airflow: EmbeddedAirflow | None
+) -> SideBySide:
+    """Run a scenario on each side: in real Airflow if one is given, otherwise in the model."""
+    if scenario.cancel_at is not None:
+        raise UnplayableError.of(
+            "cannot-play", "compare cannot cancel a run. Leave cancel_at out of the scenario."
+        )
+    if not Concurrency.of(flow.job.settings).limit:
+        raise UnplayableError.of("cannot-play", "max_concurrent_runs is 0, so Lakeflow skips every run.")
+    options = flow.options
+    run = simulate(
+        flow.job,
+        scenario,
+        only=options.only,
+        excluded=flow.reading,
+        serverless_retries=options.serverless_retries,
+    )
+    data = scenario.to_data()
+    found = [_column(flow, subject, scenario, run, airflow) for subject in subjects]
+    differences = [
+        each._replace(scenario=data, subject=column.subject, confirmed=column.real or None)
+        for column in found
+        for each in column_differences(run, column)
+    ]
+    return SideBySide(name, data, run, found, differences)
+
+
+def column_of_run(flow: Flow, subject: Subject, run: Run) -> Column:
+    """What Airflow does, by the model, if each task ends as in a Lakeflow run, such as a recorded one."""
+    behaviour = behaviours(flow, subject.graph, Scenario(), run)
+    return columns.modelled(subject.name, flow, subject.graph, behaviour)
+
+
+def column_differences(run: Run, column: Column) -> Iterator[Difference]:
+    """Where a column parts from Lakeflow's run."""
+    result = run.state or State.CANCELED
+    # Airflow has no state for a run in which nothing is enabled, and calls it a success.
+    if AIRFLOW_STATE[result].replace("skipped", "success") != column.result:
+        yield Difference(
+            Kind.RESULT, None, result.value, column.result, sentences.result(result, column.result)
+        )
+    if result is State.TIMEDOUT:
+        return  # Tasks that a run's timeout stops may be labelled differently.
+    for key, state in run.states.items():
+        seen, expected = column.states.get(key), attempts_made(run, key)
+        made = column.attempts.get(key, expected * column.attempts.get("", 1))
+        if seen is not None and seen != AIRFLOW_STATE[state]:
+            yield Difference(Kind.STATE, key, state.value, seen, sentences.state(key, state, seen))
+        elif made != expected and min(made, expected) <= MAX_ATTEMPTS:
+            yield Difference(Kind.ATTEMPTS, key, expected, made, sentences.attempts(key, expected, made))
+    for key, held in column.early:
+        if run[key].ran and run[held].ran:
+            words = sentences.order(key, held)
+            yield Difference(Kind.ORDER, key, f"waits for {held}", f"starts before {held} ends", words)
+
+
+def _column(
+    flow: Flow, subject: Subject, scenario: Scenario, run: Run, airflow: EmbeddedAirflow | None
+) -> Column:
+    graph = subject.graph
+    if run.state is State.TIMEDOUT and not (airflow and subject.plan):
+        message = (
+            "The scenario runs past the job's timeout, which only the translation in real Airflow shows."
+        )
+        raise UnplayableError.of("cannot-play", f"{message} Use --real, without --naive or --dag.")
+    behaviour = behaviours(flow, graph, scenario, run)
+    if airflow is None:
+        return columns.modelled(subject.name, flow, graph, behaviour)
+    for task_id, does in behaviour.items():
+        if any(len(tries) > MAX_ATTEMPTS for tries in does.instances):
+            message = f"Real Airflow would try {task_id} over {MAX_ATTEMPTS} times."
+            raise UnplayableError.of("cannot-play", f"{message} End its attempts with success or canceled.")
+    last = slow_tasks(behaviour)
+    if subject.plan is None:
+        real = airflow.run(_SHADOW.format(json.dumps([graph.vertices, behaviour])), last=last)
+        return columns.observed(subject.name, flow, graph, real, behaviour)
+    source = print_source(subject.plan, airflow.home / "dags")
+    conf = {"lakeflow_scenario": scenario.to_data()}
+    real = airflow.run(source, conf=conf, logical_date=scenario.start_time, last=last)
+    column = columns.observed(subject.name, flow, graph, real)
+    if graph.whole_job and (returned := real.task(graph.whole_job.id).xcoms.get("return_value")):
+        inner = Run.from_api(returned)
+        states = {key: AIRFLOW_STATE[state] for key, state in inner.states.items()}
+        return column._replace(states=states, attempts={key: attempts_made(inner, key) for key in states})
+    return column

@@ -1,0 +1,1 @@
+"""Proving that a DAG and its job agree in every scenario."""

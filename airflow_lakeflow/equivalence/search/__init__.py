@@ -1,0 +1,1 @@
+"""Finding the scenarios in which a DAG and its job differ."""

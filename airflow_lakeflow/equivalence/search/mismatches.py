@@ -1,0 +1,127 @@
+"""Where Lakeflow and Airflow disagree, within one batch of scenarios and one way for races to fall."""
+
+from collections.abc import Collection, Iterator
+from functools import cached_property, reduce
+from operator import or_
+from typing import NamedTuple
+
+from airflow_lakeflow.equivalence.model.airflow_side import AirflowSweep
+from airflow_lakeflow.equivalence.model.batches import Batch
+from airflow_lakeflow.equivalence.model.graph import WORK, Graph, Vertex
+from airflow_lakeflow.equivalence.model.lakeflow_side import Flow, LakeflowSweep
+from airflow_lakeflow.equivalence.model.trigger_rules import FAILED, RUNS, SKIPPED, SUCCESS, UPSTREAM_FAILED
+from airflow_lakeflow.equivalence.result import Kind
+from airflow_lakeflow.translate.plan import Role
+
+
+class Mismatch(NamedTuple):
+    """A difference, apart from the scenarios that show it."""
+
+    kind: Kind
+    task: str | None = None
+    vertex: str | None = None
+    lakeflow: str | int = ""
+    airflow: str | int = ""
+    timed_out: bool = False
+
+
+class Sweeps:
+    """Both sides over one batch."""
+
+    def __init__(
+        self, lakeflow: LakeflowSweep, graph: Graph, batch: Batch, skip_first: Collection[str] = ()
+    ) -> None:
+        self.flow: Flow = lakeflow.flow
+        self.lakeflow, self.graph, self.batch = lakeflow, graph, batch
+        job_fails = lakeflow.job_failed
+        if graph.whole_job and graph.whole_job.foreign:
+            job_fails = reduce(or_, lakeflow.failed.values(), 0)
+        self.airflow = AirflowSweep(graph, batch, job_fails, skip_first)
+
+    def mismatches(self) -> Iterator[tuple[Mismatch, int]]:
+        """Each mismatch but those of order, with the scenarios that show it."""
+        lakeflow, airflow = self.lakeflow.job_failed, self.airflow.run_failed
+        results = [
+            (Mismatch(Kind.RESULT, lakeflow=FAILED, airflow=SUCCESS), lakeflow & ~airflow),
+            (Mismatch(Kind.RESULT, lakeflow=SUCCESS, airflow=FAILED), airflow & ~lakeflow),
+        ]
+        return ((each, where) for each, where in (*results, *self._states, *self._attempts()) if where)
+
+    def early_starts(self, held: Vertex, starters: Collection[Vertex]) -> Iterator[tuple[Mismatch, int]]:
+        """Where each of the tasks can start while the held one is still at work."""
+        starts = {each.id: self.airflow.verdicts[each.id][RUNS] & self._runs(each) for each in starters}
+        working = self.airflow.worked(held.id) & self._runs(held) & reduce(or_, starts.values())
+        if not working:
+            return
+        last = max(self.graph.position[task_id] for task_id, where in starts.items() if where & working)
+        blocked = self.airflow.held_up({held.id: working}, last)
+        for vertex in starters:
+            early = working & starts[vertex.id]
+            if early := early ^ (early & blocked.get(vertex.id, 0)):
+                yield Mismatch(Kind.ORDER, vertex.task_key, vertex.id), early
+
+    def first_hand(self, mismatch: Mismatch, where: int) -> int:
+        """Those of the scenarios in which a mismatch does not follow from another."""
+        if mismatch.kind is Kind.ATTEMPTS:
+            return where
+        return where & ~self._astray.get(mismatch.task, 0) if mismatch.task else where
+
+    @cached_property
+    def _states(self) -> list[tuple[Mismatch, int]]:
+        found = []
+        for key, vertex in self.graph.mirrors.items():
+            ended = self.airflow.ended[vertex.id]
+            seen = {RUNS: self.airflow.worked(vertex.id)} | {s: ended[s] for s in (SKIPPED, UPSTREAM_FAILED)}
+            expected = self.lakeflow.verdicts[key]
+            if seen != expected:
+                found += [
+                    (Mismatch(Kind.STATE, key, vertex.id, wanted, got), expected[wanted] & seen[got])
+                    for wanted in expected
+                    for got in seen
+                    if wanted != got
+                ]
+        for key, vertex in self.graph.iterations.items():
+            # Where the loop's own task is right, its items still have to run with it.
+            if (mirror := self.graph.mirrors[key]) is not vertex:
+                runs, verdicts = self._runs(vertex), self.airflow.verdicts[vertex.id]
+                wrong = (runs ^ verdicts[RUNS]) & ~(runs ^ self.airflow.worked(mirror.id))
+                found += [
+                    (Mismatch(Kind.STATE, key, vertex.id, wanted, got), wrong & expected & verdicts[got])
+                    for wanted, expected in self.lakeflow.verdicts[key].items()
+                    for got in verdicts
+                ]
+        return found
+
+    @cached_property
+    def _astray(self) -> dict[str | None, int]:
+        """For each task, where one of its ancestors is in the wrong state."""
+        wrong: dict[str | None, int] = {}
+        for mismatch, where in self._states:
+            wrong[mismatch.task] = wrong.get(mismatch.task, 0) | where
+        above: dict[str | None, int] = {}
+        for task in self.flow.job.ordered if wrong else ():
+            scenarios = 0
+            for parent, _ in task.depends_on:
+                scenarios |= above[parent] | wrong.get(parent, 0)
+            above[task.task_key] = scenarios
+        return above
+
+    def _attempts(self) -> Iterator[tuple[Mismatch, int]]:
+        for vertex in self.graph.vertices:
+            if vertex.role not in WORK:
+                continue
+            for key in [vertex.task_key] if vertex.task_key else self.flow.job.by_key:
+                for mismatch in self._miscounts(key, vertex):
+                    yield mismatch, self.lakeflow.failed[key] & self.airflow.ended[vertex.id][FAILED]
+
+    def _miscounts(self, key: str, vertex: Vertex) -> Iterator[Mismatch]:
+        policy = self.flow.policy(key)
+        expected = 1 if vertex.role is Role.LOOP else policy.retries + 1
+        made = vertex.attempts if vertex.task_key else vertex.attempts * expected
+        if made != expected:
+            yield Mismatch(Kind.ATTEMPTS, key, vertex.id, expected, made)
+        elif vertex.foreign and vertex.retries and policy.timeout and not policy.retry_on_timeout:
+            yield Mismatch(Kind.ATTEMPTS, key, vertex.id, 1, vertex.retries + 1, timed_out=True)
+
+    def _runs(self, vertex: Vertex) -> int:
+        return self.lakeflow.verdicts[vertex.task_key or ""][RUNS]

@@ -1,0 +1,1 @@
+"""Reading the DAGs that people wrote or edited."""

@@ -1,0 +1,1 @@
+"""The load on Airflow, the MWAA class that bears it, and the cost."""

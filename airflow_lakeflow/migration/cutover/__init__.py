@@ -1,0 +1,1 @@
+"""The order and the steps in which jobs move."""

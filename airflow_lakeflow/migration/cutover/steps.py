@@ -1,0 +1,175 @@
+"""How to hand a job's triggers from Lakeflow to Airflow, and back. Nothing here changes a workspace."""
+
+from __future__ import annotations
+
+import json
+import shlex
+from datetime import UTC, datetime
+from itertools import islice
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from airflow_lakeflow.semantics.schedules.fire_times import ticks
+from airflow_lakeflow.semantics.schedules.triggers import (
+    WAIT_TASK,
+    WATCHES,
+    JobTrigger,
+    clocks_of,
+    state_variable,
+    waits,
+)
+from airflow_lakeflow.translate.planner import safe_id
+from airflow_lakeflow.translate.schedule.ownership import Watchers, divide_triggers
+
+if TYPE_CHECKING:
+    from airflow_lakeflow.spec.model import Job
+    from airflow_lakeflow.translate.options import Options
+
+
+class Step(NamedTuple):
+    """One thing to do, with the command or the YAML for it."""
+
+    text: str
+    code: str = ""
+
+
+class Cutover(NamedTuple):
+    """The steps for one job. They are empty if Airflow takes over no trigger."""
+
+    job_key: str
+    moved: list[JobTrigger]
+    kept: list[JobTrigger]
+    steps: list[Step]
+    way_back: list[Step]
+
+    def to_json(self) -> dict[str, Any]:
+        """The form that `--json` prints."""
+        return {
+            "moved": [str(trigger) for trigger in self.moved],
+            "kept": [str(trigger) for trigger in self.kept],
+            "steps": [step._asdict() for step in self.steps],
+            "way_back": [step._asdict() for step in self.way_back],
+        }
+
+
+def plan_cutover(
+    job: Job,
+    options: Options,
+    watchers: Watchers | None = None,
+    now: datetime | None = None,
+    dag_id: str | None = None,
+) -> Cutover:
+    """The order that neither doubles nor misses a run. With `now`, it names the next ticks."""
+    moved, kept, _ = divide_triggers(job, options, watchers)
+    if not moved:
+        return Cutover(job.key, moved, kept, [], [])
+    dag = dag_id or safe_id(job.key)
+    pause, unpause = (_set_status(job, moved, status) for status in ("PAUSED", "UNPAUSED"))
+    start = Step(f"Unpause the DAG{_when_to_start(moved)}", f"airflow dags unpause {dag}")
+    stop = Step("Pause the DAG when none of its runs is doing work.", f"airflow dags pause {dag}")
+    steps = [Step("Deploy the DAG. It arrives paused, so it starts nothing.")]
+    if any(trigger.kind in WATCHES for trigger in moved):
+        # Airflow counts as new only what comes after its first look, so it has to look before Lakeflow stops.
+        steps += [_moment(moved, now), start, *pause]
+        way_back = [Step("Pick a moment when no data is due."), *unpause, stop]
+    else:
+        steps += [_moment(moved, now), *pause, *_cancel_continuous(job, moved), start]
+        way_back = [stop, *unpause]
+        if clocks_of(moved):
+            way_back.insert(
+                0, Step("Start just after a tick's run has ended, and finish before the next tick.")
+            )
+    if waits(moved):
+        text = "Mark the DAG's open run as failed, and forget what it has seen, ready for another cut-over."
+        way_back.append(Step(text, f"airflow variables delete {state_variable(dag)}"))
+    return Cutover(job.key, moved, kept, steps, way_back)
+
+
+def _moment(moved: list[JobTrigger], now: datetime | None) -> Step:
+    kinds = {trigger.kind for trigger in moved}
+    if "continuous" in kinds:
+        return Step("Pick a moment when the job can be down for a few minutes.")
+    text = "Wait until the job has no run going or queued in Lakeflow."
+    if not kinds.isdisjoint(WATCHES):
+        text += (
+            " Pick a moment when no data is due: what arrives between the next steps is seen by both sides."
+        )
+    if "job_completion" in kinds:
+        text += (
+            " Do the next steps between two runs of the watched jobs, and cut those over before their next."
+        )
+    if "periodic" in kinds:
+        text += " Note the next run time that the job's page shows."
+    if schedules := clocks_of(trigger for trigger in moved if trigger.kind == "schedule"):
+        coming = islice(ticks(schedules, now), 3) if now else ()
+        times = ", ".join(f"{tick.astimezone(UTC):%Y-%m-%d %H:%M:%S}" for tick in coming)
+        text += " Do all the next steps before the next tick" + (
+            f" (coming, in UTC: {times})." if times else "."
+        )
+    return Step(text)
+
+
+def _when_to_start(moved: list[JobTrigger]) -> str:
+    kinds = [trigger.kind for trigger in moved]
+    if set(kinds) & set(WATCHES):
+        return f", and wait until its task {WAIT_TASK} has taken its first look and is waiting."
+    if kinds == ["periodic"]:
+        return " at the time you noted: its first run starts at once, and the period counts from there."
+    if "schedule" in kinds:
+        return ". If Airflow opens a run for the last tick, that run finds Lakeflow's and skips its tasks."
+    return "."
+
+
+def _cancel_continuous(job: Job, moved: list[JobTrigger]) -> list[Step]:
+    if moved[0].kind != "continuous":
+        return []
+    command = f"databricks jobs cancel-all-runs --job-id {job.job_id or 'JOB_ID'}"
+    return [Step("Cancel Lakeflow's current run if it is still going, and wait until it has ended.", command)]
+
+
+def _set_status(job: Job, moved: list[JobTrigger], status: str) -> list[Step]:
+    verb = status.removesuffix("D").capitalize()
+    what = f"{verb} the {' and the '.join(map(str, moved))}"
+    if not job.bundle:
+        return _api_call(job, moved, status, what)
+    deploy = shlex.join(["databricks", "bundle", "deploy", *(("-t", job.target) if job.target else ())])
+    why = (
+        "Commit that and deploy it. A change made in the UI or through the API is undone by the next deploy."
+    )
+    return [_bundle_edit(job, moved, status, what), Step(why, deploy)]
+
+
+def _bundle_edit(job: Job, moved: list[JobTrigger], status: str, what: str) -> Step:
+    if moved[0].field == "triggers":
+        # A target's list is appended to the job's, so an entry cannot be overridden from there.
+        where = " and ".join(f"resources.jobs.{job.key}.{trigger.path}" for trigger in moved)
+        place = f" ({job.location})" if job.location.file else ""
+        return Step(f"{what}: set this in {where}{place}.", f"pause_status: {status}")
+    path = [*(("targets", job.target) if job.target else ()), "resources", "jobs", job.key]
+    lines = [f"{'  ' * depth}{_yaml_key(name)}:" for depth, name in enumerate(path)]
+    indent = "  " * len(path)
+    for field in dict.fromkeys(trigger.field for trigger in moved):
+        lines += [f"{indent}{field}:", f"{indent}  pause_status: {status}"]
+    return Step(f"{what}: merge this into the bundle's databricks.yml.", "\n".join(lines))
+
+
+def _yaml_key(name: str) -> str:
+    return name if name.replace("-", "_").isidentifier() else json.dumps(name)
+
+
+def _api_call(job: Job, moved: list[JobTrigger], status: str, what: str) -> list[Step]:
+    """`jobs/update` replaces a top-level field whole, so the call carries all of it."""
+    settings: dict[str, Any] = {}
+    for trigger in moved:
+        if trigger.field == "triggers":
+            entries = settings.setdefault("triggers", list(job.settings["triggers"]))
+            entries[trigger.position] = {**entries[trigger.position], "pause_status": status}
+        else:
+            settings[trigger.field] = {**job.settings[trigger.field], "pause_status": status}
+    body = f'{{"job_id": {job.job_id or "JOB_ID"}, "new_settings": {json.dumps(settings)}}}'
+    text = (
+        f"{what} (POST /api/2.2/jobs/update). If Terraform or a script deploys the job, change it there too."
+    )
+    call = Step(text, f"databricks jobs update --json {shlex.quote(body)}")
+    if job.job_id:
+        return [call]
+    return [Step("Look up JOB_ID.", f"databricks jobs list --name {shlex.quote(job.name)}"), call]

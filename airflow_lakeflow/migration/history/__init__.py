@@ -1,0 +1,1 @@
+"""What past runs say about a job."""

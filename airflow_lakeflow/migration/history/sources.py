@@ -1,0 +1,119 @@
+"""Finding each job's past runs: in its export, in CSV downloads of the run timeline, or in both."""
+
+import json
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+from datetime import datetime
+from pathlib import Path
+
+from airflow_lakeflow.findings import Finding, Level
+from airflow_lakeflow.migration.history.summary import DAY, History, PastRun, Record, summarise
+from airflow_lakeflow.migration.history.timeline_csv import Timeline, TimelineJob, read_timeline
+from airflow_lakeflow.runs.files import read_runs
+from airflow_lakeflow.runs.model import Run
+from airflow_lakeflow.semantics.schedules.concurrency import Concurrency
+from airflow_lakeflow.spec.model import Job
+from airflow_lakeflow.wording import count
+from airflow_lakeflow.workspace.export.folder import MANIFEST
+
+
+class Histories:
+    """Gives the history of one job at a time, so that an export's runs are never all in memory."""
+
+    def __init__(self, jobs: Collection[Job], downloads: Sequence[Path] = ()) -> None:
+        self.findings: list[Finding] = []
+        """What was left out, and why."""
+        self._exports: dict[Path, tuple[float, float, int] | None] = {}
+        self._downloaded = self._match(jobs, read_timeline(downloads)) if downloads else {}
+
+    def of(self, job: Job) -> History | None:
+        """From the source with more runs. Only an export has the durations of tasks."""
+        limit = Concurrency.of(job.settings).limit
+        records = filter(None, (self._exported(job), self._downloaded.get(job.key)))
+        found = [summarise(record, limit) for record in records]
+        return replace(max(found, key=lambda one: one.runs), tasks=found[0].tasks) if found else None
+
+    def _exported(self, job: Job) -> Record | None:
+        if job.job_id is None or not job.location.file:
+            return None
+        export = Path(job.location.file).absolute().parent.parent
+        if export not in self._exports:
+            self._exports[export] = _coverage(export / MANIFEST)
+        coverage, folder = self._exports[export], export / "runs" / str(job.job_id)
+        files = sorted(folder.glob("[!.]*.json")) if coverage else []
+        errors: list[Finding] = []
+        runs = [_past_run(found.run) for found in read_runs(*files, errors=errors) if found.run.start_time]
+        self.findings += (
+            Finding(
+                "run-left-out",
+                Level.EXACT,
+                f"This run is left out. {one.message}",
+                job.key,
+                None,
+                one.location,
+            )
+            for one in errors
+        )
+        if not runs or not coverage:
+            return None
+        (since, until, most), first = coverage, min(run.start for run in runs)
+        # An export keeps only a job's newest runs, so a busy job's record begins later than was asked for.
+        return Record(
+            runs, first if len(runs) >= most else min(since, first), max(until, *(r.end for r in runs))
+        )
+
+    def _match(self, jobs: Collection[Job], timeline: Timeline) -> dict[str, Record]:
+        """By id, or by name for a job whose spec has no id, such as a bundle's."""
+        known: dict[int | str, list[TimelineJob]] = defaultdict(list)
+        for listed in timeline.runs:
+            known[listed.job_id].append(listed)
+            if listed in timeline.names:
+                known[timeline.names[listed]].append(listed)
+        since = min((run.start for runs in timeline.runs.values() for run in runs), default=0)
+        until = max((run.end for runs in timeline.runs.values() for run in runs), default=0)
+        records, used = {}, set()
+        for job in jobs:
+            matches = known.get(job.name if job.job_id is None else job.job_id, [])
+            used.update(matches)
+            if len(matches) == 1:
+                records[job.key] = Record(timeline.runs[matches[0]], since, until)
+            elif matches:
+                message = (
+                    f"{len(matches)} jobs in the history have this {'name' if job.job_id is None else 'id'}, "
+                    "so it is not used for this one. Limit the query to one workspace_id and to current jobs."
+                )
+                self.findings.append(job.finding("history-ambiguous", Level.EXACT, message))
+        if len(used) < len(timeline.runs) or not used:
+            message = (
+                f"The history has {count(len(timeline.runs), 'job')}, of which this plan has {len(used):,}. "
+                "Jobs match by job_id or, where a spec has none, by a `name` column."
+            )
+            self.findings.append(Finding("history-unmatched", Level.EXACT, message))
+        return records
+
+
+def _coverage(manifest: Path) -> tuple[float, float, int] | None:
+    """The period whose runs an export was asked for, and the most that it keeps for a job."""
+    if not manifest.is_file():
+        return None
+    try:
+        written = json.loads(manifest.read_bytes())
+        until, request = datetime.fromisoformat(written["time"]).timestamp(), written["request"]
+        return until - (request["days"] or 0) * DAY, until, int(request["max_runs"])
+    except (ValueError, KeyError, TypeError):
+        # The runs are still good; each job's record then reaches from its first to its last.
+        return 0, 0, 0
+
+
+def _past_run(run: Run) -> PastRun:
+    tasks, ends = {}, []
+    for key, attempts in run.attempts.items():
+        first = [one for one in attempts if one.ran and one.start_time and not one.repair]
+        if first and (end := first[-1].end_time):
+            tasks[key] = max(end - first[0].start_time, 0)
+            ends.append(end)
+    # A repaired run's own end and result are those of its last repair, which may be days later.
+    end = max(ends, default=None) if run.repairs else run.end_time
+    result = "FAILED" if run.repairs else run.state or ""
+    return PastRun(run.start_time, end or run.start_time, result, run.code or "", run.queued, tasks)

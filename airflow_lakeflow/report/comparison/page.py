@@ -1,0 +1,127 @@
+"""The page that puts two graphs side by side and marks where they differ."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, NamedTuple
+
+from airflow_lakeflow.report.html.shell import ASSETS, GRAPH_SCRIPTS, render_page
+from airflow_lakeflow.runs.model import Run
+from airflow_lakeflow.runs.recorded import edges_of
+from airflow_lakeflow.runs.shown_state import shown_state
+
+if TYPE_CHECKING:
+    from airflow_lakeflow.equivalence.model.graph import Graph
+    from airflow_lakeflow.equivalence.result import Column, SideBySide
+
+
+class Box(NamedTuple):
+    """One task in one of the graphs."""
+
+    id: str
+    state: str | None
+    upstream: Sequence[tuple[str, str | None]] = ()
+    """The id of each upstream, and the label of its edge."""
+    task: str | None = None
+    """The Lakeflow task that it is or mirrors. A box without one is drawn as a helper."""
+    note: str = ""
+    why: str = ""
+
+
+class Side(NamedTuple):
+    """One graph, with each box after its upstreams."""
+
+    title: str
+    result: str
+    boxes: Sequence[Box]
+
+
+class Mark(NamedTuple):
+    """One difference."""
+
+    task: str | None
+    aspect: str
+    sentence: str
+
+
+class Pair(NamedTuple):
+    """Two graphs to look at together."""
+
+    title: str
+    left: Side
+    right: Side
+    marks: Sequence[Mark]
+
+
+def comparison_page(title: str, pairs: Iterable[Pair], summary: Sequence[str] = ()) -> str:
+    """A page of pairs to choose among, under some sentences of summary."""
+    drawn = [
+        {
+            "title": pair.title,
+            "marks": [mark._asdict() for mark in pair.marks],
+            "sides": [
+                side._asdict() | {"boxes": [box._asdict() for box in side.boxes]}
+                for side in (pair.left, pair.right)
+            ],
+        }
+        for pair in pairs
+    ]
+    return render_page(
+        title,
+        data={"summary": summary, "pairs": drawn},
+        styles=[ASSETS / "runs.css"],
+        scripts=[*GRAPH_SCRIPTS, ASSETS / "comparison.js"],
+    )
+
+
+def run_pair(left: Run, right: Run, titles: tuple[str, str]) -> Pair:
+    """Two runs, marked where their results, states or numbers of attempts differ."""
+    marks = []
+    if left.state is not right.state:
+        marks.append(
+            Mark(None, "result", f"The job: {left.state or 'RUNNING'} against {right.state or 'RUNNING'}.")
+        )
+    for key in left.attempts | right.attempts:
+        states = [shown_state(run[key]) if key in run.attempts else "no such task" for run in (left, right)]
+        counts = [run.executions(key) for run in (left, right)]
+        if states[0] != states[1]:
+            marks.append(Mark(key, "state", f"{key}: {states[0]} against {states[1]}."))
+        elif counts[0] != counts[1]:
+            marks.append(Mark(key, "attempts", f"{key}: attempts {counts[0]} against {counts[1]}."))
+    return Pair(" and ".join(titles), _run_side(left, titles[0]), _run_side(right, titles[1]), marks)
+
+
+def scenario_pairs(played: SideBySide, graphs: Mapping[str, Graph]) -> Iterator[Pair]:
+    """Lakeflow's run of a scenario beside each Airflow column. `graphs` has the DAG of each subject."""
+    run = played.lakeflow
+    for column in played.columns:
+        own = (found for found in played.differences if found.subject == column.subject)
+        marks = [Mark(found.task, found.kind, found.sentence) for found in own]
+        name = f"Airflow ({column.subject}, {'real' if column.real else 'modelled'})"
+        airflow = Side(name, column.result, list(_airflow_boxes(column, graphs[column.subject])))
+        yield Pair(
+            f"{run.job_key}: {played.name} ({column.subject})", _run_side(run, "Lakeflow"), airflow, marks
+        )
+
+
+def _run_side(run: Run, title: str) -> Side:
+    boxes = []
+    for task in run:
+        key, count = task.task_key, run.executions(task.task_key)
+        message = task.result.message if task.result and task.ran else ""
+        note = f"{count} attempts" if count > 1 else (task.result and task.result.outcome) or ""
+        boxes.append(
+            Box(key, shown_state(task), edges_of(task), key, note, f"{task.reason} {message}".strip())
+        )
+    return Side(title, run.state or "RUNNING", boxes)
+
+
+def _airflow_boxes(column: Column, graph: Graph) -> Iterator[Box]:
+    keys = {vertex.id: key for key, vertex in graph.mirrors.items()}
+    for vertex in graph.vertices:
+        key, rule = keys.get(vertex.id), vertex.trigger_rule if vertex.upstream else ""
+        state = column.result if vertex is graph.whole_job else column.states.get(key or "")
+        count = column.attempts.get(key or "", 0)
+        note = f"{count} attempts" if key and count > 1 else "" if state else rule
+        upstream = [(name, None) for name in vertex.upstream]
+        yield Box(vertex.id, state, upstream, key, note, rule and f"Its trigger rule is {rule}.")

@@ -1,0 +1,76 @@
+"""The plan in a few sentences, for the terminal and the top of the page."""
+
+from collections.abc import Collection, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from airflow_lakeflow.findings import Finding, Level, Location
+from airflow_lakeflow.terminal import print_findings, print_json, print_table, printable
+from airflow_lakeflow.wording import count
+
+
+def headline(plan: Mapping[str, Any]) -> str:
+    """The answer in one sentence."""
+    summary, waves = plan["summary"], len(plan["waves"])
+    if not (moving := plan["sizing"]["dags"]):
+        return f"No job moves to Airflow, out of {summary['jobs']:,}"
+    return f"{moving:,} of {count(summary['jobs'], 'job')} can move to Airflow, in {count(waves, 'wave')}"
+
+
+def monthly(cost: Mapping[str, Any], currency: str) -> str:
+    """A month's total, of which a part or all may be unknown."""
+    if cost["monthly"] is None:
+        return "unknown"
+    return f"{cost['monthly']:,.2f} {currency}{' + unknown' * cost['incomplete']}"
+
+
+def environment(sizing: Mapping[str, Any]) -> str:
+    """The MWAA to order, such as `one mw1.small environment with up to 2 workers`."""
+    workers = "1 worker" if sizing["workers"] == 1 else f"up to {sizing['workers']} workers"
+    if sizing["environments"] == 1:
+        return f"one {sizing['class']} environment with {workers}"
+    return f"{sizing['environments']} {sizing['class']} environments, each with {workers}"
+
+
+def print_plan(
+    plan: Mapping[str, Any], files: Sequence[Path], errors: Collection[Finding], *, as_json: bool
+) -> None:
+    """Findings about the input, then the summary or the whole plan. Each job's findings are in the files."""
+    found = (
+        Finding(
+            one["code"],
+            Level(one["level"]),
+            one["message"],
+            one["job"],
+            one["task"],
+            Location(one["file"], one["line"]),
+        )
+        for one in plan["findings"]
+    )
+    print_findings(found, errors)
+    if as_json:
+        print_json(plan)
+        return
+    summary, sizing, modes = plan["summary"], plan["sizing"], plan["summary"]["modes"]
+    print(f"{headline(plan)}.\n")
+    rows = {
+        "move unchanged": summary["move_unchanged"],
+        "move with differences": summary["move_with_changes"],
+        "stay in Lakeflow": summary["stay"],
+        "need a fix first": summary["fix_first"],
+    }
+    print_table(("Outcome", "Jobs"), [(outcome, f"{jobs:,}") for outcome, jobs in rows.items()])
+    if sizing["dags"]:
+        basis = sizing["jobs_by_basis"]
+        print(f'\nModes: {modes["tasks"]:,} in mode="tasks", {modes["job"]:,} in mode="job".')
+        print(f"MWAA: {environment(sizing)}.")
+        known = (
+            f"{name} for {count(jobs, 'job')}" for name, jobs in basis.items() if jobs and name != "idle"
+        )
+        print(f"Load: {', '.join(known) or 'none, as every job is paused or idle'}.\n")
+        currency = plan["prices"]["currency"]
+        print_table(
+            ("Scheduler", "A month"),
+            [(one["name"], monthly(one, currency)) for one in plan["costs"].values()],
+        )
+    print(f"\nWrote {printable(', '.join(map(str, files)))}.")

@@ -1,0 +1,1 @@
+"""The `Run` record, and the one way to read and write it."""

@@ -1,0 +1,126 @@
+"""Reading runs from files: saved runs, `runs/get` responses, and an export's `runs/` folder."""
+
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from airflow_lakeflow.errors import InputError
+from airflow_lakeflow.findings import Finding, Location
+from airflow_lakeflow.runs.model import Run
+from airflow_lakeflow.runs.recorded import complete
+from airflow_lakeflow.runs.shape import checked
+from airflow_lakeflow.spec.documents.json_reader import read_json
+from airflow_lakeflow.spec.documents.located import Derived, where
+from airflow_lakeflow.spec.documents.reading import file_name, read_text
+
+_PAGED = ("tasks", "job_clusters", "job_parameters", "repair_history")
+
+
+class RunFile(NamedTuple):
+    """A run and where it came from."""
+
+    run: Run
+    location: Location
+    job_file: Path | None = None
+    """The export's `jobs/<job_id>.json` for this run, if there is one."""
+
+
+def read_runs(*paths: Path, errors: list[Finding] | None = None) -> list[RunFile]:
+    """Every run in the given files and folders. `-` is standard input.
+
+    A file holds runs, lists of runs, `runs/list` responses, or `{"run", "outputs", "iterations"}` recordings.
+    Raises `InputError`, unless `errors` is given to collect what is wrong with each file that is left out.
+    """
+    found = []
+    for file in (file for path in paths for file in _files(path)):
+        try:
+            found += _read_file(file)
+        except InputError as error:
+            if errors is None:
+                raise
+            errors += error.findings
+    return found
+
+
+def read_run(path: Path) -> Run:
+    """The one run in a file. Raises `InputError`."""
+    runs = read_runs(path)
+    if len(runs) != 1:
+        raise InputError.of(
+            "bad-run", f"This holds {len(runs)} runs, and one is needed.", file=file_name(path)
+        )
+    return runs[0].run
+
+
+def _files(path: Path) -> list[Path]:
+    if not path.is_dir():
+        return [path]
+    is_export = (path / "runs").is_dir() or (path / "jobs").is_dir()
+    if files := sorted((path / "runs" if is_export else path).rglob("[!.]*.json")):
+        return files
+    hint = "The export holds no runs. Export again with --runs." if is_export else "It holds no .json file."
+    raise InputError.of("no-runs", hint, file=path)
+
+
+def _read_file(file: Path) -> list[RunFile]:
+    documents = read_json(read_text(file), file_name(file), [])
+    if not documents:
+        raise InputError.of("no-runs", "The file is empty.", file=file_name(file))
+    found = []
+    for document in _whole(list(_entries(documents))):
+        location = where(document) if where(document).file else Location(file_name(file))
+        try:
+            run = _run(document)
+        except InputError as error:
+            raise InputError(
+                one if one.location.file else one._replace(location=location) for one in error.findings
+            ) from None
+        job_file = file.absolute().parent.parent.parent / "jobs" / f"{run.job_id}.json"
+        found.append(RunFile(run, location, job_file if job_file.is_file() else None))
+    return found
+
+
+def _entries(documents: list[Any]) -> Iterator[Any]:
+    for document in documents:
+        listed = document.get("runs") if isinstance(document, dict) else document
+        yield from listed if isinstance(listed, list) else [document]
+
+
+def _whole(pages: list[Any]) -> Iterator[Any]:
+    """Join the pages of a run, where a shell loop appended one reply after another."""
+    held = None
+    for page in pages:
+        if held and isinstance(page, dict) and page.get("run_id") == held.get("run_id"):
+            page = Derived({**page, **{name: _joined(name, held, page) for name in _PAGED}}, held)
+        elif held:
+            yield held
+        held = page if isinstance(page, dict) and page.get("next_page_token") else None
+        if not held:
+            yield page
+    if held:
+        yield held
+
+
+def _joined(name: str, *pages: Mapping[str, Any]) -> list[Any]:
+    return [item for page in pages if isinstance(page.get(name), list) for item in page[name]]
+
+
+def _run(document: Any) -> Run:
+    document = checked(document)
+    recording, document = (document, document["run"]) if "run" in document else ({}, document)
+    try:
+        if document.get("next_page_token") or document.get("has_more"):
+            message = (
+                "The run is cut short: runs/get gives 100 tasks a page. Fetch every page, as export does."
+            )
+            raise InputError.of("cut-short", message)
+        loops, outputs = recording.get("iterations") or {}, recording.get("outputs") or {}
+        tasks = [
+            {"iterations": checked({"tasks": loops.get(str(entry.get("run_id")))}).get("tasks"), **entry}
+            for entry in document.get("tasks") or ()
+        ]
+        run = Run.from_api({**document, "tasks": tasks})
+        complete(run, outputs)
+    except (AttributeError, TypeError, KeyError, ValueError) as error:
+        raise InputError.of("bad-run", f"This is not a runs/get response: {error}.") from None
+    return run

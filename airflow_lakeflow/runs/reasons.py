@@ -1,0 +1,70 @@
+"""Why a task ran or did not, in a sentence."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from airflow_lakeflow.runs.model import TaskRun
+from airflow_lakeflow.semantics.run_if import FAILURE_HANDLERS, Edge
+from airflow_lakeflow.semantics.states import RunIf, State
+from airflow_lakeflow.wording import first_few
+
+_HOW = {
+    State.SUCCESS: "succeeded",
+    State.FAILED: "failed",
+    State.TIMEDOUT: "timed out",
+    State.CANCELED: "was canceled",
+    State.UPSTREAM_FAILED: "was stopped by a failure",
+    State.UPSTREAM_CANCELED: "was stopped by a cancel",
+    State.EXCLUDED: "was excluded",
+    State.DISABLED: "is disabled",
+}
+
+
+class Parent(NamedTuple):
+    """One dependency of a task that is being decided."""
+
+    last: TaskRun
+    edge: Edge
+    wanted: str | None = None
+
+    def __str__(self) -> str:
+        result = self.last.result
+        if self.wanted and result and result.outcome:
+            other = "" if result.outcome == self.wanted else f", not {self.wanted}"
+            return f"{self.last.task_key} is {result.outcome}{other}"
+        return f"{self.last.task_key} {_HOW.get(self.last.state or State.FAILED, 'failed')}"
+
+
+class Explanation(NamedTuple):
+    """The fields of the same names on a `TaskRun`."""
+
+    reason: str
+    because: str | None = None
+    cause: str | None = None
+
+
+def explain(run_if: RunIf, parents: Sequence[Parent], ran: bool, ends: Mapping[str, float]) -> Explanation:
+    """Explain one decision. `ends` gives the time at which each task ended."""
+    if not parents:
+        return Explanation("No dependency to wait for.")
+    rule = "" if run_if is RunIf.ALL_SUCCESS else f" ({run_if})"
+    failed = [parent for parent in parents if parent.edge is Edge.FAILED]
+    others = [parent for parent in parents if parent.edge is not Edge.FAILED]
+    if failed and not ran and run_if is RunIf.ALL_FAILED:
+        return Explanation(f"Not every dependency failed: {others[0]}{rule}.", others[0].last.task_key)
+    if failed:
+        first = min(
+            failed, key=lambda parent: ends[parent.last.task_key if parent.last.ran else _cause(parent)]
+        )
+        cause = first.last.task_key if first.last.ran else _cause(first)
+        origin = "" if cause == first.last.task_key else f", which began at {cause}"
+        return Explanation(f"{first}{origin}{rule}.", first.last.task_key, cause)
+    excluded = [parent for parent in others if parent.edge is Edge.EXCLUDED]
+    if not ran and run_if in FAILURE_HANDLERS and len(excluded) < len(parents):
+        return Explanation(f"No dependency failed{rule}.", parents[0].last.task_key)
+    shown = others if ran else excluded or others
+    return Explanation(f"{first_few(shown, 3)}{rule}.", shown[0].last.task_key)
+
+
+def _cause(parent: Parent) -> str:
+    return parent.last.cause or parent.last.task_key

@@ -1,0 +1,1 @@
+"""The backend that runs tasks and jobs in a workspace."""

@@ -1,0 +1,85 @@
+"""Telling why a run failed, in the task's log."""
+
+import re
+from typing import Any
+
+from airflow_lakeflow.engine.bodies import Result
+from airflow_lakeflow.runs.decode import run_from_api
+from airflow_lakeflow.runs.model import Run, TaskRun
+from airflow_lakeflow.runs.table import run_table
+from airflow_lakeflow.semantics.states import FAILURES, NEVER_RAN, State
+from airflow_lakeflow.semantics.task_types import FOR_EACH
+from airflow_lakeflow.workspace.api_error import ApiError
+from airflow_lakeflow.workspace.client import Client, Json, log
+from airflow_lakeflow.workspace.run_watcher import result_of
+
+_MAX_CAUSES = 5
+_MAX_TRACE = 20_000
+_COLOURS = re.compile(r"\x1b\[[0-9;]*m")
+
+
+def read_run(found: Json) -> Run:
+    """An answer of `runs/get` as a `Run`, with states judged as strictly as `result_of` does."""
+
+    def judged(entry: Json) -> Json:
+        result = result_of(entry)
+        state: dict[str, Any] = {}
+        if result:
+            state = {"life_cycle_state": "TERMINATED", "result_state": result.state.value}
+            state["state_message"] = result.message
+        return {**entry, "state": state}
+
+    lists = {name: [judged(entry) for entry in found.get(name, ())] for name in ("tasks", "iterations")}
+    return run_from_api(judged(found) | lists)
+
+
+def with_error(client: Client, task_run_id: int, result: Result) -> Result:
+    """A failed attempt's result with its own error and trace, which only `get-output` has. Logs them."""
+    try:
+        output = client.get_output(task_run_id)
+    except ApiError as error:
+        log.warning("The error of task run %s cannot be read. %s", task_run_id, error)
+        return result
+    trace = _COLOURS.sub("", output.get("error_trace") or output.get("logs") or "")[-_MAX_TRACE:]
+    result = result._replace(message=output.get("error") or result.message, trace=trace)
+    page = output.get("metadata", {}).get("run_page_url", "")
+    log.error("%s", "\n".join(filter(None, (f"{result.state}: {result.message}", page, trace))))
+    return result
+
+
+def report_run(client: Client, found: Json) -> list[str]:
+    """Log a job run's tasks and the failures that started it all. Returns a line on each failed task."""
+    run = read_run(found)
+    log.info("\n%s", run_table(run))
+    latest = (attempts[-1] for attempts in run.attempts.values())
+    failed = sorted((task for task in latest if task.state in FAILURES - NEVER_RAN), key=_when)
+    lines = []
+    for position, task in enumerate(failed):
+        assert task.result
+        result = task.result
+        if position < _MAX_CAUSES and task.state is not State.CANCELED:
+            log.error("%s: %s", "Also failed" if position else "Root cause", task.task_key)
+            result = with_error(client, _failing_run(client, task), result)
+        lines.append(f"{task.task_key} {result.state}: {result.message}")
+    return lines
+
+
+def _when(task: TaskRun) -> tuple[bool, float]:
+    return task.state is State.CANCELED, task.end_time or 0
+
+
+def _failing_run(client: Client, task: TaskRun) -> int:
+    """A for each has no output of its own, so take that of an iteration which failed for good."""
+    if FOR_EACH not in task.settings:
+        return task.run_id
+    try:
+        entries = client.get_run(task.run_id).get("iterations", [])
+    except ApiError:
+        return task.run_id
+    # Each retry follows its predecessor.
+    retried = {at - 1 for at, entry in enumerate(entries) if entry.get("attempt_number")}
+    for at, entry in enumerate(entries):
+        result = result_of(entry)
+        if result and result.state in FAILURES and at not in retried:
+            return int(entry["run_id"])
+    return task.run_id

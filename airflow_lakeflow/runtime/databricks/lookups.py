@@ -1,0 +1,172 @@
+"""What only a workspace can say: which job has a name, and what a bundle's placeholders stand for."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Mapping
+from fnmatch import fnmatchcase
+from typing import Any
+from urllib.parse import quote
+from weakref import WeakKeyDictionary
+
+from airflow_lakeflow.errors import LakeflowError
+from airflow_lakeflow.operators.config import JobConfig
+from airflow_lakeflow.semantics.deploy_values import LISTINGS, can_look_up
+from airflow_lakeflow.workspace.api_error import ApiError
+from airflow_lakeflow.workspace.client import Client, Json
+
+_MAX_CANDIDATES = 10
+
+
+class Workspace:
+    """The workspace of one job, with the answers that it has given."""
+
+    def __init__(self, config: JobConfig) -> None:
+        self.client = Client(config.databricks_conn_id)
+        self._placeholders = config.deploy_values
+        self._pattern = re.compile("|".join(map(re.escape, config.deploy_values)) or "(?!)")
+        self._known: dict[str, str] = {}
+
+    def fill(self, value: Any) -> Any:
+        """A copy of a JSON value with each placeholder replaced."""
+        if isinstance(value, str):
+            return self._pattern.sub(lambda found: self._value(found[0]), value)
+        if isinstance(value, Mapping):
+            return {self.fill(key): self.fill(item) for key, item in value.items()}
+        return [self.fill(item) for item in value] if isinstance(value, list | tuple) else value
+
+    def ids(self, kind: str, name: str) -> list[str]:
+        """The ids of the objects of a kind that have exactly this name."""
+        listing, filters = LISTINGS[kind], _filters(kind, name)
+        items = self.client.items(listing.path, listing.array, filters)
+        return [
+            str(item[listing.id]) for item in items if item.get("settings", item).get(listing.name) == name
+        ]
+
+    def only_id(self, kind: str, name: str) -> str:
+        """The id of the one object with this name. Otherwise the error lists the candidates."""
+        ids = self.ids(kind, name)
+        if len(ids) == 1:
+            return ids[0]
+        where = f"{name!r} ({kind}) in {self.client.url}"
+        if ids:
+            message = (
+                f"{len(ids)} objects are named {where}: ids {', '.join(ids)}. Rename one, or give the id."
+            )
+            raise LakeflowError.of("ambiguous-name", message)
+        listing, bare = LISTINGS[kind], re.sub(r"^\[[^]]*\] *", "", name).lower()
+        items = self.client.items(
+            listing.path, listing.array, {"limit": 100} if listing.id == "job_id" else {}
+        )
+        names = ((item.get("settings", item).get(listing.name, ""), item[listing.id]) for item in items)
+        similar = [f"{other!r} (id {found})" for other, found in names if bare in other.lower()]
+        hint = f" Similar: {', '.join(similar[:_MAX_CANDIDATES])}." if similar else ""
+        message = f"Nothing is named {where}.{hint} Check the target, the deployment and the permissions."
+        raise LakeflowError.of("name-not-found", message)
+
+    def _value(self, text: str) -> str:
+        if text not in self._known:
+            wanted = self._placeholders[text]
+            source, kind, field = wanted["source"], wanted.get("type", ""), wanted.get("field", "id")
+            if not can_look_up(source, kind, field):
+                raise LakeflowError.of(
+                    "deploy-value", f"{text} cannot be looked up. Put its value in the spec."
+                )
+            self._known[text] = self._ask(source, kind, self.fill(wanted.get("name", "")), field)
+        return self._known[text]
+
+    def _ask(self, source: str, kind: str, name: str, field: str) -> str:
+        if source == "current_user":
+            return _user_field(self.client.call("GET", "2.0/preview/scim/v2/Me"), field)
+        if source == "artifact":
+            return self._artifact(name)
+        if kind == "experiments":
+            found = self.client.call("GET", "2.0/mlflow/experiments/get-by-name", {"experiment_name": name})
+            return str(found["experiment"]["experiment_id"])
+        return self.only_id(kind, name)
+
+    def _artifact(self, glob: str) -> str:
+        folder, _, pattern = glob.rpartition("/")
+        items: Iterable[Json]
+        try:
+            if folder.startswith("/Volumes/"):
+                items = list(self.client.items(f"2.0/fs/directories{quote(folder)}", "contents"))
+            else:
+                items = list(self.client.items("2.0/workspace/list", "objects", {"path": folder}))
+        except ApiError as error:
+            if not error.missing:
+                raise
+            items = ()
+        names = sorted(item["path"].rpartition("/")[2] for item in items)
+        found = [name for name in names if fnmatchcase(name, pattern)]
+        if len(found) != 1:
+            problem = f"matches {', '.join(found)}: name one in the spec" if found else "is not deployed"
+            raise LakeflowError.of("deploy-value", f"The artifact {glob} {problem}.")
+        return f"{folder}/{found[0]}"
+
+
+def _filters(kind: str, name: str) -> Json:
+    listing = LISTINGS[kind]
+    if listing.id == "job_id":
+        return {"name": name, "limit": 100}
+    if listing.id == "pipeline_id" and "'" not in name:
+        return {"filter": f"name LIKE '{name}'"}
+    # SCIM lists are paged by index, and a filter leaves a single page.
+    return {"filter": f'displayName eq "{name}"'} if listing.array == "Resources" else {}
+
+
+def _user_field(user: Json, field: str) -> str:
+    """The short names follow `libs/iamutil` and `libs/textutil` of the Databricks CLI."""
+    if field in ("short_name", "domain_friendly_name"):
+        name = user["userName"]
+        if re.fullmatch(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", name):
+            name = user.get("displayName") or name
+        short = re.sub(r"[\W_]+", "_", name.partition("@")[0]).strip("_")
+        return short if field == "short_name" else short.replace("_", "-")
+    if not isinstance(value := user.get(field), str):
+        raise LakeflowError.of("deploy-value", f"The connection's user has no {field!r}.")
+    return value
+
+
+_workspaces: WeakKeyDictionary[JobConfig, Workspace] = WeakKeyDictionary()
+
+
+def workspace_of(config: JobConfig) -> Workspace:
+    """The job's workspace, shared by all that runs in this try."""
+    if config not in _workspaces:
+        _workspaces[config] = Workspace(config)
+    return _workspaces[config]
+
+
+def forget_workspace(config: JobConfig) -> None:
+    """Start a try with no answers. `dag.test()` runs many tries in one process."""
+    _workspaces.pop(config, None)
+
+
+def fill_deploy_values(config: JobConfig, value: Any) -> Any:
+    """A JSON value with the bundle's `${...}` placeholders filled in."""
+    return workspace_of(config).fill(value)
+
+
+def workspace_value(config: JobConfig, name: str) -> str:
+    """`{{workspace.id}}` or `{{workspace.url}}`."""
+    client = workspace_of(config).client
+    if name == "url":
+        return client.url
+    if found := client.extra.get("lakeflow_workspace_id") or re.match(r"https://adb-(\d+)\.", client.url):
+        return found[1] if isinstance(found, re.Match) else str(found)
+    assignment = client.call("GET", "2.1/unity-catalog/current-metastore-assignment")
+    return str(assignment["workspace_id"])
+
+
+def saved_job(config: JobConfig) -> Json:
+    """`jobs/get` of the job: by its id where there is one, otherwise by its name."""
+    workspace = workspace_of(config)
+    job_id = config.job_id or int(workspace.only_id("job", workspace.fill(config.name)))
+    try:
+        return workspace.client.get_job(job_id)
+    except ApiError as error:
+        if not error.missing:
+            raise
+    message = f"{workspace.client.url} has no job {job_id}. If it was made again, export and translate again."
+    raise LakeflowError.of("job-not-found", message)

@@ -1,0 +1,217 @@
+"""Carrying task values into and out of a submitted run."""
+
+from __future__ import annotations
+
+import json
+from base64 import b64decode, b64encode
+from collections.abc import Mapping, Sequence
+from functools import cache, cached_property
+from typing import TYPE_CHECKING, Any
+
+from airflow_lakeflow.engine.bodies import Result
+from airflow_lakeflow.errors import LakeflowError
+from airflow_lakeflow.runtime.records import argument
+from airflow_lakeflow.semantics.references.values import TaskError
+from airflow_lakeflow.semantics.states import State
+from airflow_lakeflow.semantics.task_types import NOTEBOOK, SCRIPT, SQL, WHEEL, task_type
+from airflow_lakeflow.workspace import bridge
+from airflow_lakeflow.workspace.api_error import ApiError
+from airflow_lakeflow.workspace.client import Client, Json
+
+if TYPE_CHECKING:
+    from airflow_lakeflow.operators.task import LakeflowTaskOperator
+    from airflow_lakeflow.runs.model import Run
+    from airflow_lakeflow.runtime.context import RunContext
+
+_READER = "airflow_lakeflow_bridge"
+_LOST = "lost_values"
+"""In a record's output: why the task's values are unknown, as opposed to never set."""
+
+
+class _WorkspaceFiles:
+    """Code in the workspace. What cannot be read for another reason than its absence raises."""
+
+    def __init__(self, client: Client) -> None:
+        self._client = client
+        self.names = cache(self._names)
+
+    def read(self, path: str) -> tuple[str, str] | None:
+        try:
+            found = self._client.call("GET", "2.0/workspace/export", {"path": path, "format": "SOURCE"})
+        except ApiError as error:
+            if error.missing:
+                return None
+            raise
+        return path.removesuffix(".ipynb"), b64decode(found.get("content", "")).decode("utf-8-sig", "replace")
+
+    def _names(self, folder: str) -> frozenset[str]:
+        try:
+            found = list(self._client.items("2.0/workspace/list", "objects", {"path": folder}))
+        except ApiError as error:
+            if error.transient:
+                raise
+            return frozenset()
+        return frozenset(item["path"].rpartition("/")[2] for item in found)
+
+
+class Bridge:
+    """Adds the bridge's tasks to one task's run, where it needs them."""
+
+    def __init__(self, run: RunContext, operator: LakeflowTaskOperator, client: Client) -> None:
+        self._run, self._operator, self._client = run, operator, client
+        self._files = _WorkspaceFiles(client)
+        # `get-output` has the rows of a SQL file, but not those of a saved query.
+        self._needs_rows = operator.publishes_output and "query" in operator.settings.get(SQL, {})
+
+    def around(self, task: Json) -> list[Json]:
+        """The run's tasks: one named after each task whose values the code gets, the task, and a reader."""
+        key, reads = task["task_key"], {**self._operator.reads}
+        for producer, names in self._unplanned_reads(task).items():
+            reads[producer] = [*reads.get(producer, ()), *names]
+        tasks = [
+            self._task(producer, task, {"set": self._values(producer, reads[producer])}) for producer in reads
+        ]
+        tasks.append(task | {"depends_on": [{"task_key": producer} for producer in reads]} if reads else task)
+        if self._operator.publishes or self._needs_rows:
+            request = {"task": key, "get": list(self._operator.publishes), "rows": self._needs_rows}
+            reader = self._task(_READER, task, request)
+            if self._needs_rows:
+                reader[NOTEBOOK]["base_parameters"]["rows"] = f"{{{{tasks.`{key}`.output.rows}}}}"
+            # Values set before a failure stay readable.
+            tasks.append(reader | {"depends_on": [{"task_key": key}], "run_if": "ALL_DONE"})
+        return tasks
+
+    def collect(self, run: Run, task_run_id: int, result: Result) -> Result:
+        """The task's own result, with its values and its output."""
+        if self._operator.publishes_output and result.state is State.SUCCESS:
+            result = result._replace(output=_output(self._client.get_output(task_run_id)))
+        if not self._operator.publishes and not self._needs_rows:
+            return result
+        try:
+            answer = self._answer(run)
+        except TaskError as error:
+            message = f"The bridge could not fetch its task values: {error}"
+            self._operator.log.warning(
+                "%s Tasks that need them will fail until this one is cleared.", message
+            )
+            if self._run.iteration and result.state is State.SUCCESS:
+                # A loop gathers a missing value as null, so nothing later could tell.
+                raise LakeflowError.of("values-lost", message) from None
+            return result._replace(output={**result.output, _LOST: message})
+        rows = {"rows": answer["rows"]} if "rows" in answer else {}
+        return result._replace(values=answer["values"], output={**result.output, **rows})
+
+    def _answer(self, run: Run) -> Json:
+        reader = run.attempts.get(_READER, [None])[-1]
+        if reader is None or reader.state is not State.SUCCESS:
+            ending = reader and reader.result
+            raise TaskError(f"it ended {ending.state}. {ending.message}" if ending else "it did not run.")
+        try:
+            answer: Json = json.loads(self._client.get_output(reader.run_id)["notebook_output"]["result"])
+        except (KeyError, ValueError):
+            raise TaskError("its answer is missing or cut short.") from None
+        return answer
+
+    def _values(self, producer: str, names: Sequence[str]) -> dict[str, Any]:
+        try:
+            facts = self._run.records.facts(producer)
+        except TaskError:
+            return {}
+        lost = facts.output.get(_LOST)
+        if not facts.run_id and facts.state in (State.SUCCESS, State.FAILED):
+            lost = "It was marked by hand or lost sight of its run, so they were never fetched."
+        if names and lost:
+            raise LakeflowError.of(
+                "values-lost", f"This task gets values of {producer}. {lost} Clear {producer}."
+            )
+        return {name: facts.values[name] for name in names if name in facts.values}
+
+    def _task(self, key: str, beside: Json, request: Json) -> Json:
+        # Base64, as Databricks would resolve any `{{...}}` inside a value.
+        parameters = {"request": b64encode(json.dumps(request).encode()).decode()}
+        body = {"notebook_path": self._path, "source": "WORKSPACE", "base_parameters": parameters}
+        cluster = beside.get("existing_cluster_id") or self._client.extra.get("lakeflow_bridge_cluster_id")
+        compute = {"existing_cluster_id": cluster} if cluster else {}
+        return {
+            "task_key": key,
+            NOTEBOOK: body,
+            **compute,
+            "max_retries": 0,
+            "disable_auto_optimization": True,
+        }
+
+    @cached_property
+    def _path(self) -> str:
+        """Checked first, since the notebook runs with the job's identity and its answer is trusted."""
+        path = str(self._client.extra.get("lakeflow_bridge_path", bridge.DEFAULT_PATH))
+        found = self._files.read(path)
+        if found and bridge.is_bridge(found[1]):
+            return path
+        problem = "differs from this version's" if found else "is not there"
+        message = (
+            f"This task needs the bridge notebook to carry task values, and {path} in {self._client.url} "
+            f"{problem}. Nothing was launched. Run `airflow-lakeflow bridge --path {path}`, then clear the "
+            "task."
+        )
+        raise LakeflowError.of("bridge-missing", message)
+
+    def _unplanned_reads(self, task: Json) -> dict[str, list[str]]:
+        """What the code in the workspace gets. Raises if that is a value which no bridge has fetched."""
+        reads: dict[str, list[str]] = {}
+        tasks = self._run.records.by_key
+        for producer, name in self._gets_in_workspace(task):
+            if producer == task["task_key"] or (producer is not None and producer not in tasks):
+                continue
+            setter = tasks.get(producer or "")
+            if argument(setter, "role") == "loop":
+                setter = self._run.records.loop_part(setter, "iteration")
+            can_set = _can_set_values(argument(setter, "settings") or {})
+            if producer is None or (can_set and name not in argument(setter, "publishes")):
+                message = (
+                    f"The code of {task['task_key']} gets the task value {name or '(computed)'} of "
+                    f"{producer or '(computed)'}, which this DAG does not carry, as the code was not there "
+                    "when it was translated. Nothing was launched. Translate again with the sources in place "
+                    "(`export --sources`), or use --mode job."
+                )
+                raise LakeflowError.of("values-not-carried", message)
+            reads.setdefault(producer, []).extend([name] if can_set and name else [])
+        return reads
+
+    def _gets_in_workspace(self, task: Json) -> list[tuple[str | None, str | None]]:
+        if not self._operator.check_code:
+            return []
+        from airflow_lakeflow.spec.code.value_uses import find_uses
+
+        body = task[task_type(task)]
+        path = body.get("notebook_path") or body["python_file"].removeprefix("file:")
+        try:
+            uses = find_uses(path, self._files)
+        except ApiError as error:
+            if error.transient:
+                raise
+            message = (
+                f"{path} cannot be checked for task values, so nothing was launched. {error} Let the "
+                "connection read it, or translate again with the sources in place."
+            )
+            raise LakeflowError.of("values-not-carried", message) from None
+        for missing in uses.unread:
+            self._operator.log.warning("%s was not found, so it was not checked for task values.", missing)
+        return sorted(uses.gets, key=repr)
+
+
+def _can_set_values(settings: Mapping[str, Any]) -> bool:
+    return task_type(settings) in (NOTEBOOK, SCRIPT, WHEEL)
+
+
+def _output(found: Json) -> Json:
+    """What `{{tasks.k.output.*}}` reads, from an answer of `get-output`."""
+    sql = found.get("sql_output", {})
+    alert = found.get("alert_output") or sql.get("alert_output", {})
+    schema = found.get("clean_rooms_notebook_output", {}).get("output_schema_info", {})
+    output = {name: (alert | schema).get(name) for name in ("alert_state", "catalog_name", "schema_name")}
+    if (table := sql.get("file_output", {}).get("query_result")) is not None:
+        columns = [column["name"] for column in table.get("columns", ())]
+        # A reference spells NULL as the empty string.
+        cells = ([cell.get("string_value") or "" for cell in row["values"]] for row in table.get("rows", ()))
+        output["rows"] = [dict(zip(columns, row, strict=True)) for row in cells]
+    return {name: value for name, value in output.items() if value is not None}

@@ -1,0 +1,135 @@
+"""Waiting for a run from a task, and what becomes of the run when the task is stopped."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any, NoReturn
+
+from airflow_lakeflow.errors import LakeflowError
+from airflow_lakeflow.operators.links import URL_KEY
+from airflow_lakeflow.version_compat import instance_state, interrupt_task, renew_tries
+from airflow_lakeflow.workspace.api_error import ApiError
+from airflow_lakeflow.workspace.client import Client, Json
+from airflow_lakeflow.workspace.run_watcher import STILL_WANTED, Watch, Watcher, repairs_of
+
+if TYPE_CHECKING:
+    from airflow_lakeflow.runtime.context import RunContext
+
+
+class _Stopped(BaseException):
+    """The task's process was asked to end. No library on the way up may catch this."""
+
+
+def _stop() -> NoReturn:
+    raise _Stopped
+
+
+class Waiter:
+    """Waits on behalf of one try.
+
+    :param deferrable: whether long waits go to the triggerer.
+    :param unanswered: gives the ids of runs that may be going although their launch was not answered.
+    """
+
+    def __init__(
+        self,
+        run: RunContext,
+        client: Client,
+        *,
+        deferrable: bool,
+        unanswered: Callable[[], Iterable[int]] = tuple,
+    ) -> None:
+        self._run, self._client, self._log = run, client, run.operator.log
+        self._deferrable, self._unanswered = deferrable, unanswered
+        self._watch: Watch | None = None
+
+    @contextmanager
+    def guarded(self) -> Iterator[None]:
+        """Cancel the run if no try will come back to it. It goes on if only the worker is going away."""
+        operator, ti = self._run.operator, self._run.ti
+        operator.stop = _stop
+        try:
+            yield
+        except _Stopped:
+            operator.stop = None
+            state = self._state()
+            if state == "restarting":
+                renew_tries(ti)
+            if state not in STILL_WANTED or ti.try_number > ti.max_tries:
+                self._abandon()
+            interrupt_task("The task was asked to stop.")
+        except ApiError:
+            if ti.try_number > ti.max_tries:
+                self._abandon()
+            raise
+        finally:
+            operator.stop = None
+
+    def until_ended(self, watch: Watch, progress: dict[str, Any]) -> Json:
+        """The run, once it has ended. After a deferral the operator is given `progress`."""
+        self._watch = watch
+        try:
+            found = self._client.get_run(watch.run_id)
+            self._run.ti.xcom_push(key="run_id", value=watch.run_id)
+            self._run.ti.xcom_push(key=URL_KEY, value=found.get("run_page_url", ""))
+            self._log.info("Run %s: %s", watch.run_id, found.get("run_page_url", ""))
+            while not watch.has_ended(found):
+                self.wait(watch, progress)
+                found = self._client.get_run(watch.run_id)
+        except ApiError as error:
+            if not error.missing:
+                raise
+            message = (
+                f"Run {watch.run_id} was deleted, so its result is unknown. Clear the task to run it again."
+            )
+            raise LakeflowError.of("run-deleted", message) from None
+        self._watch = None
+        return found
+
+    def wait(self, watch: Watch, progress: dict[str, Any] | None = None) -> None:
+        """Wait here, or in the triggerer if there is `progress` to come back to."""
+        if self._deferrable and progress is not None:
+            from airflow_lakeflow.triggers.run import LakeflowRunTrigger
+
+            progress = {**progress, "try_number": self._run.ti.try_number}
+            trigger = LakeflowRunTrigger(self._client.conn_id, watch._asdict(), progress)
+            self._run.operator.defer(trigger=trigger, method_name="execute_complete")
+        watcher = Watcher(self._client, watch)
+        while (seconds := watcher.step()) is not None:
+            time.sleep(seconds)
+
+    def progress(self, event: Mapping[str, Any] | None) -> Mapping[str, Any] | None:
+        """What this try deferred with. After a clear, Airflow can deliver the earlier try's event instead."""
+        return event if event and event["try_number"] == self._run.ti.try_number else None
+
+    def end_earlier(self, run_id: int) -> Json | None:
+        """Cancel a run from before a clear, and give it once it has stopped; None if it is gone."""
+        try:
+            found = self._client.get_run(run_id)
+            watch = Watch(run_id, len(repairs_of(found)), deadline=time.time())
+            if watch.has_ended(found):
+                return found
+            self._log.info("An earlier run is still going: %s", found.get("run_page_url", run_id))
+            self.wait(watch)
+            return self._client.get_run(run_id)
+        except ApiError as error:
+            if not error.missing:
+                raise
+        return None
+
+    def _state(self) -> str | None:
+        try:
+            return instance_state(self._run.ti)
+        except Exception as error:
+            # Airflow cannot be reached, so no person asked for this.
+            self._log.warning("The task's state cannot be read: %s", error)
+            return "running"
+
+    def _abandon(self) -> None:
+        try:
+            for watch in [self._watch] if self._watch else map(Watch, self._unanswered()):
+                Watcher(self._client, watch).cancel()
+        except ApiError as error:
+            self._log.error("The run could not be cancelled, and may still be going. %s", error)

@@ -1,0 +1,1 @@
+"""What starts a DAG run, and what it tells other DAGs when it ends."""

@@ -1,0 +1,99 @@
+"""The wait at the head of a DAG whose job has a data trigger or is continuous."""
+
+from __future__ import annotations
+
+import json
+import time
+from typing import TYPE_CHECKING, Any
+
+from airflow_lakeflow.errors import LakeflowError
+from airflow_lakeflow.runtime.context import RunContext
+from airflow_lakeflow.runtime.databricks.lookups import workspace_of
+from airflow_lakeflow.runtime.schedule.run_trigger import is_automatic
+from airflow_lakeflow.semantics.schedules.triggers import read_triggers, state_variable
+from airflow_lakeflow.semantics.schedules.watching import Firing, Step, fingerprint, restart, step
+from airflow_lakeflow.triggers.data_change import LakeflowDataChangeTrigger, pause_before_next_look
+from airflow_lakeflow.version_compat import has_queued_run, skip_task, variables
+from airflow_lakeflow.workspace.data_watcher import look
+
+if TYPE_CHECKING:
+    from airflow_lakeflow.operators.calendar import LakeflowWaitOperator
+
+_FORMAT = 1
+_FIRINGS_KEPT = 100
+
+
+class Memory:
+    """What a DAG's waits have seen, and what started its latest runs, in one Airflow Variable.
+
+    Both change in one write. So a worker that dies after it finds its firing again, and before it, its files.
+    """
+
+    def __init__(self, dag_id: str) -> None:
+        self._key = state_variable(dag_id)
+        self._text = variables().get(self._key, None)
+        try:
+            stored: Any = (
+                json.loads(self._text) if self._text else {"format": _FORMAT, "state": {}, "firings": {}}
+            )
+            self.state: dict[str, Any] = stored["state"]
+            self.firings: dict[str, Any] = stored["firings"]
+            readable = stored["format"] == _FORMAT
+        except (ValueError, TypeError, KeyError):
+            readable = False
+        if not readable:
+            message = f"The Variable {self._key} is not as this release writes it. Delete it to start afresh."
+            raise LakeflowError.of("trigger-state", message)
+
+    def record(self, run_id: str, result: Step) -> None:
+        """Keep the outcome of a look."""
+        self.state = result.state
+        if result.firing:
+            self.firings = dict([*self.firings.items(), (run_id, result.firing)][-_FIRINGS_KEPT:])
+        text = json.dumps(
+            {"format": _FORMAT, "state": self.state, "firings": self.firings}, separators=(",", ":")
+        )
+        if text == self._text:
+            return
+        variables().set(self._key, text)
+        # Airflow only logs a write that failed or that a secrets backend hides. The files would fire again.
+        self._text = variables().get(self._key, None)
+        if self._text != text:
+            message = f"The Variable {self._key} did not keep its value. No secrets backend may define it."
+            raise LakeflowError.of("trigger-state", message)
+
+
+def wait_for_trigger(operator: LakeflowWaitOperator, context: Any) -> str:
+    """Return the firing as JSON once there is one. Until then, defer or sleep."""
+    # Not `running`, which fails a task without its retries: their delay keeps a broken DAG from spinning.
+    run = RunContext(operator, context, operator.job)
+    return json.dumps(_wait(operator, run) if is_automatic(run) else Firing(0, run.entered, run.entered))
+
+
+def _wait(operator: LakeflowWaitOperator, run: RunContext) -> Any:
+    job, ti = run.job, run.ti
+    memory, entries = Memory(ti.dag_id), run.deployed(job.calendar["triggers"])
+    triggers = read_triggers({"triggers": entries})
+    client = workspace_of(job).client if job.backend == "databricks" else None
+    while ti.run_id not in memory.firings:
+        sightings = look(triggers, client)
+        if triggers[0].kind == "continuous":
+            success = run.context["prev_end_date_success"]
+            result = restart(memory.state, success.timestamp() if success else None, time.time())
+        else:
+            result = step(
+                triggers, sightings, memory.state, time.time(), queue=job.calendar.get("queue", False)
+            )
+        memory.record(ti.run_id, result)
+        if result.firing:
+            operator.log.info("The %s fired.", triggers[result.firing.position])
+        elif has_queued_run(ti.dag_id):
+            skip_task("Making room for a run that is queued. The next run carries on from here.")
+        elif job.deferrable:
+            conn_id = client.conn_id if client else None
+            seen, poll = fingerprint(sightings), operator.poll_seconds
+            trigger = LakeflowDataChangeTrigger(entries, conn_id, seen, result.wake, ti.dag_id, poll)
+            operator.defer(trigger=trigger, method_name="execute")
+        else:
+            time.sleep(pause_before_next_look(result.wake, operator.poll_seconds))
+    return memory.firings[ti.run_id]

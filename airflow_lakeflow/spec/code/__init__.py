@@ -1,0 +1,1 @@
+"""What can be told about a task's code without running it."""

@@ -1,0 +1,1 @@
+"""JSON and YAML files to plain data that remembers its lines."""

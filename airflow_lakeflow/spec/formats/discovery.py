@@ -1,0 +1,159 @@
+"""Finding the jobs in what the user points at: a file, a bundle, an export, or a folder of any of these."""
+
+import os
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from airflow_lakeflow.errors import InputError
+from airflow_lakeflow.findings import Finding, Level, Location
+from airflow_lakeflow.spec.documents.located import where
+from airflow_lakeflow.spec.documents.reading import (
+    STDIN,
+    YAML_SUFFIXES,
+    absolute,
+    file_name,
+    parse,
+    read_mapping,
+    read_text,
+)
+from airflow_lakeflow.spec.draft import Harvest
+from airflow_lakeflow.spec.formats.bundle.collection import Bundles
+from airflow_lakeflow.spec.formats.bundle.includes import root_file
+from airflow_lakeflow.spec.formats.jobs_api import job_drafts
+from airflow_lakeflow.spec.validation.cleaning import clean
+
+_SUFFIXES = (*YAML_SUFFIXES, ".json", ".jsonl", ".tfstate")
+_TOOL_FOLDERS = frozenset({"node_modules", "site-packages", "__pycache__"})
+_JOB_FIELDS = re.compile(rb"""\b(?:task_key|job_id|notebook_task|spark_[a-z]+_task|job_clusters)["']?\s*:""")
+_BYTES_SNIFFED = 2**20
+_MANIFEST = "export.json"
+_EXPORT_FORMAT = 1
+
+
+def discover(specs: list[Path], target: str | None, variables: Mapping[str, Any]) -> Harvest:
+    """The cleaned drafts of every job in the specs, and the faults of their files."""
+    search = _Search(target, variables)
+    for spec in specs:
+        if not search.spec(spec):
+            message = (
+                "No Lakeflow job is here. Point at a bundle, Jobs API JSON, or a folder that holds them."
+            )
+            search.found.error("no-jobs", message, Location(file_name(spec)))
+    search.bundles.finish()
+    return search.found
+
+
+class _Search:
+    """Each method says whether it came upon jobs, or upon a fault that explains why there are none."""
+
+    def __init__(self, target: str | None, variables: Mapping[str, Any]) -> None:
+        self.target = target
+        self.found = Harvest()
+        self.bundles = Bundles(self.found, target, variables)
+        self._seen: set[str] = set()
+        self._sources: dict[Path, tuple[Path, str | None]] = {}
+
+    def spec(self, spec: Path) -> bool:
+        if spec != STDIN and spec.is_dir():
+            return self.folder(spec)
+        if spec.name == _MANIFEST and (manifest := _manifest(spec.parent)):
+            return self.export(spec.parent, manifest)
+        return self.file(spec, named=True)
+
+    def folder(self, top: Path) -> bool:
+        errors = len(self.found.errors)
+        results = []
+        for name, folders, files in os.walk(top, onerror=self.unlistable):
+            folder = Path(name)
+            below = sorted(one for one in folders if one[0] != "." and one not in _TOOL_FOLDERS)
+            folders.clear()
+            if root := root_file(folder):
+                results.append(self.file(root, named=True))
+            elif _MANIFEST in files and (manifest := _manifest(folder)):
+                results.append(self.export(folder, manifest))
+            elif "pyvenv.cfg" not in files:
+                folders += below
+                files = sorted(file for file in files if file.lower().endswith(_SUFFIXES) and file[0] != ".")
+                results += [self.file(folder / file, named=False) for file in files]
+        return any(results) or len(self.found.errors) > errors
+
+    def unlistable(self, error: OSError) -> None:
+        self.found.error("file-error", f"{error.strerror}.", Location(error.filename))
+
+    def export(self, folder: Path, manifest: dict[str, Any]) -> bool:
+        if manifest.get("format", _EXPORT_FORMAT) != _EXPORT_FORMAT:
+            message = f"This version reads exports of format {_EXPORT_FORMAT}. Upgrade it, or export again."
+            self.found.error("bad-value", message, where(manifest, "format"))
+            return True
+        if manifest["complete"] is not True:
+            message = (
+                "This export did not finish, so jobs may be missing. Run `airflow-lakeflow export` again."
+            )
+            self.found.error("cut-short", message, where(manifest, "complete"))
+            return True
+        return (folder / "jobs").is_dir() and self.folder(folder / "jobs")
+
+    def file(self, path: Path, named: bool) -> bool:
+        """A file that was not named may turn out to be about something else."""
+        if self.bundles.want(path) or absolute(path) in self._seen:
+            return True
+        text, notes = "", list[Finding]()
+        try:
+            text = read_text(path)
+            results = [self.document(document, path, len(text)) for document in parse(text, path, notes)]
+        except InputError as error:
+            results = [self.fault(error, path, named)]
+        if any(results):
+            self._seen.add(absolute(path))
+            self.found.remarks += notes
+        elif not named and "task_key" in text and "run_id" not in text:
+            self.skip("mentions tasks, but is in no form of job that is known", Location(str(path)))
+        return any(results)
+
+    def fault(self, error: InputError, path: Path, named: bool) -> bool:
+        first = error.findings[0]
+        if named or first.code in ("file-error", "unknown-target") or _mentions_jobs(path):
+            self.found.errors += error.findings
+            return True
+        self.skip("cannot be parsed, and does not look like a job", first.location)
+        return False
+
+    def skip(self, reason: str, at: Location) -> None:
+        message = f"This file {reason}, so it is left out."
+        self.found.remarks.append(Finding("skipped-file", Level.EXACT, message, location=at))
+
+    def document(self, document: Any, path: Path, size: int) -> bool:
+        if (result := self.bundles.offer(document, path, size)) is not None:
+            return result
+        drafts = list(job_drafts(document, "job" if path == STDIN else path.stem, self.target))
+        for draft in drafts:
+            draft.root, draft.workspace_root = self.sources(path.parent)
+            if not draft.errors:
+                clean(draft)
+        self.found.drafts += drafts
+        return bool(drafts)
+
+    def sources(self, folder: Path) -> tuple[Path, str | None]:
+        """Where the code of the jobs in a folder may be, and the workspace folder that it is a copy of."""
+        if folder not in self._sources:
+            here = Path(absolute(folder))
+            exported = here.name == "jobs" and _manifest(here.parent)
+            self._sources[folder] = (here.parent / "sources", "/") if exported else (here, None)
+        return self._sources[folder]
+
+
+def _manifest(folder: Path) -> dict[str, Any] | None:
+    """What `airflow-lakeflow export` says about the folder, if it wrote it."""
+    try:
+        manifest = read_mapping(folder / _MANIFEST)
+    except InputError:
+        return None
+    return manifest if "complete" in manifest else None
+
+
+def _mentions_jobs(path: Path) -> bool:
+    with path.open("rb") as file:
+        # Without its zero bytes, UTF-16 reads like ASCII.
+        return bool(_JOB_FIELDS.search(file.read(_BYTES_SNIFFED).replace(b"\0", b"")))

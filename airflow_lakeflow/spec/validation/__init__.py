@@ -1,0 +1,1 @@
+"""What Databricks would refuse when a job is saved."""

@@ -1,0 +1,140 @@
+"""The endpoints for saved jobs."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from airflow_lakeflow.engine.event_loop import EventLoop
+from airflow_lakeflow.runs.encode import milliseconds
+from airflow_lakeflow.spec.model import Job
+from airflow_lakeflow.testing.standin.api.messages import (
+    ApiError,
+    Json,
+    Request,
+    Routes,
+    page,
+    page_position,
+    page_token,
+    present,
+)
+from airflow_lakeflow.testing.standin.api.validation import array, checked_settings, mapping
+
+PAGE = 100
+"""How many items of each array `jobs/get` and `runs/get` return at once."""
+
+_ARRAYS = ("tasks", "job_clusters", "environments", "parameters")
+_MERGED_BY = {"tasks": "task_key", "job_clusters": "job_cluster_key"}
+
+
+def paged_arrays(request: Request, document: Json, names: Sequence[str]) -> tuple[Json, Json]:
+    """A document with one page of each array, and the field that leads on. API 2.1 does not page."""
+    if request.version != "2.2":
+        return document, {}
+    start = page_position(request)
+    cut = {name: document[name][start : start + PAGE] for name in names if name in document}
+    more = any(len(document[name]) > start + PAGE for name in cut)
+    return present(document | cut), {"next_page_token": page_token(start + PAGE)} if more else {}
+
+
+def abridged(request: Request, document: Json, names: Sequence[str]) -> tuple[Json, Json]:
+    """A list's entry: with `expand_tasks` the first page of its arrays, and `has_more` if that is not all."""
+    if not request.flag("expand_tasks"):
+        return {name: value for name, value in document.items() if name not in names}, {}
+    first, more = paged_arrays(Request("GET", request.version, request.path), document, names)
+    return first, {"has_more": True} if more else {}
+
+
+def list_limit(request: Request, most: int) -> int:
+    """The page size of a list."""
+    limit = request.number("limit", 20)
+    if not 0 <= limit <= most:
+        raise ApiError(f"Invalid limit {limit} - it must be between 1 and {most}.")
+    return limit or most
+
+
+class JobsApi:
+    """The saved jobs."""
+
+    def __init__(self, loop: EventLoop, ids: Iterator[int], user: str) -> None:
+        self._loop, self._ids, self._user = loop, ids, user
+        self.settings: dict[int, Json] = {}
+        self._created: dict[int, int] = {}
+
+    def routes(self) -> Routes:
+        """The handlers, by path under the API's version."""
+        return {
+            "POST jobs/create": self._create,
+            "GET jobs/get": self._get,
+            "GET jobs/list": self._list,
+            "POST jobs/update": self._update,
+            "POST jobs/reset": self._reset,
+            "POST jobs/delete": self._delete,
+        }
+
+    def save(self, settings: Any, job_id: int | None = None) -> int:
+        """Check and store a job's settings."""
+        defaults = {"name": "Untitled", "max_concurrent_runs": 1, "format": "MULTI_TASK"}
+        checked = defaults | checked_settings(settings)
+        checked.pop("access_control_list", None)
+        job_id = job_id or next(self._ids)
+        self.settings[job_id] = checked
+        self._created.setdefault(job_id, milliseconds(self._loop.now()))
+        return job_id
+
+    def job(self, job_id: int) -> Job:
+        """A saved job, for the engine."""
+        settings = self.settings[self._known(job_id)]
+        return Job.from_settings(str(settings["name"]), settings, job_id=job_id)
+
+    def _known(self, job_id: int) -> int:
+        if job_id not in self.settings:
+            raise ApiError(f"Job {job_id} does not exist.")
+        return job_id
+
+    def _envelope(self, job_id: int, settings: Json, more: Json) -> Json:
+        created = {"creator_user_name": self._user, "created_time": self._created[job_id]}
+        return {"job_id": job_id, **created, "settings": settings, **more}
+
+    def _create(self, request: Request) -> Json:
+        # Queueing is on by default from API 2.2: https://docs.databricks.com/aws/en/reference/jobs-api-2-2-updates
+        queue = {"queue": {"enabled": True}} if request.version == "2.2" else {}
+        return {"job_id": self.save(queue | request.args)}
+
+    def _get(self, request: Request) -> Json:
+        job_id = self._known(request.number("job_id"))
+        run_as = self.settings[job_id].get("run_as", {})
+        user = run_as.get("user_name") or run_as.get("service_principal_name") or self._user
+        shown = self._envelope(job_id, *paged_arrays(request, self.settings[job_id], _ARRAYS))
+        return shown | {"run_as_user_name": user}
+
+    def _list(self, request: Request) -> Json:
+        newest_first = list(reversed(self.settings))
+        if name := request.text("name", "").lower():
+            newest_first = [one for one in newest_first if str(self.settings[one]["name"]).lower() == name]
+        ids, more = page(request, newest_first[request.number("offset", 0) :], list_limit(request, 100))
+        jobs = [self._envelope(one, *abridged(request, self.settings[one], _ARRAYS)) for one in ids]
+        return present({"jobs": jobs, **more, "has_more": bool(more) if request.version == "2.1" else None})
+
+    def _update(self, request: Request) -> Json:
+        job_id = self._known(request.number("job_id"))
+        settings = dict(self.settings[job_id])
+        for name, value in mapping("new_settings", request.args.get("new_settings", {})).items():
+            if key := _MERGED_BY.get(name):
+                items = [*settings.get(name, ()), *array(name, value, dict)]
+                value = list({str(item.get(key)): item for item in items}.values())
+            settings[name] = value
+        for path in array("fields_to_remove", request.args.get("fields_to_remove", [])):
+            name, _, item_key = path.partition("/")
+            if item_key and name in _MERGED_BY:
+                settings[name] = [one for one in settings.get(name, ()) if one[_MERGED_BY[name]] != item_key]
+            else:
+                settings.pop(path, None)
+        self.save(settings, job_id)
+        return {}
+
+    def _reset(self, request: Request) -> Json:
+        self.save(request.args.get("new_settings"), self._known(request.number("job_id")))
+        return {}
+
+    def _delete(self, request: Request) -> Json:
+        del self.settings[self._known(request.number("job_id"))]
+        return {}

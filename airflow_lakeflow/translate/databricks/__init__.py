@@ -1,0 +1,1 @@
+"""What a job needs in order to run on Databricks, and what changes there."""

@@ -1,0 +1,193 @@
+"""What changes, or cannot work, when a job's tasks become one-time runs."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from airflow_lakeflow.findings import Finding, Level
+from airflow_lakeflow.semantics.deploy_values import can_look_up
+from airflow_lakeflow.semantics.references.syntax import find_references
+from airflow_lakeflow.semantics.retries import retry_policy
+from airflow_lakeflow.semantics.task_types import RUN_JOB
+from airflow_lakeflow.spec.local_files import CODE_FIELDS, is_relative
+from airflow_lakeflow.spec.model import Job, Task
+from airflow_lakeflow.translate.databricks.clusters import cluster_starts
+
+ALERTS = ("email_notifications", "webhook_notifications", "health")
+
+_MAY_HOLD_SECRETS = ("basic_auth", "spark_conf", "spark_env_vars", "variables")
+_SECRET_NAME = re.compile(
+    r"(?i)(password|passwd|secret|token|(access|api|private)[._]?key)$|\.account\.key\b"
+    # Hadoop's settings for cloud storage, of which Azure's end in the account's host.
+    r"|\bfs\..*\.(secret\.key$|client\.secret\.|sas\.fixed\.token\.|sas\.[\w-]+\.\w+\.blob\.)"
+)
+_SECRET_TEXT = re.compile(r"\bdapi[0-9a-f]{32}|://[^/\s:@'\"]+:(?![{$])[^/\s@'\"]+@")
+_INDIRECT = re.compile(r"\s*(\{\{|\$|(true|false)?$)")
+_IDENTITIES = {("job", "id"), ("job", "run_id")}
+
+
+def has_alerts(settings: Mapping[str, Any]) -> bool:
+    """Whether a job or a task names anyone to notify."""
+    return any(
+        isinstance(to, list) and to
+        for kind in ALERTS[:2]
+        if kind in settings
+        for to in settings[kind].values()
+    )
+
+
+def compute_findings(job: Job, work: list[Task]) -> Iterator[Finding]:
+    """Shared clusters, tags and the Git branch. `work` holds the tasks that become runs."""
+    settings, submitted = job.settings, [task for task in work if task.type != RUN_JOB]
+    if clusters := {cluster["job_cluster_key"]: cluster for cluster in settings.get("job_clusters", ())}:
+        yield from _shared_clusters(job, submitted, clusters)
+    if settings.get("tags") and (
+        bare := [t for t in submitted if not {"new_cluster", "job_cluster_key"} & {*t.settings}]
+    ):
+        message = (
+            "A one-time run takes tags only on a cluster of its own, so the job's tags do not reach the "
+            f"bill of {len(bare)} task(s). Attribute their cost with a budget policy, or use --mode job."
+        )
+        yield job.finding("tags-not-carried", Level.DIFFERS, message)
+    if branch := settings.get("git_source", {}).get("git_branch"):
+        from_git = [task for task in submitted if _is_from_git(job, task)]
+        if from_git[1:] or (from_git and from_git[0].task_key not in job.by_key):
+            message = (
+                f"Lakeflow reads {branch} once for a run. Here each of {len(from_git)} task(s) and each "
+                "retry reads it again, so a push during a run mixes commits. Use git_tag or git_commit, or "
+                "--mode job."
+            )
+            yield job.finding("git-branch-not-pinned", Level.DIFFERS, message)
+
+
+def _shared_clusters(job: Job, tasks: list[Task], clusters: Mapping[str, Any]) -> Iterator[Finding]:
+    users = Counter(key for task in tasks if (key := task.settings.get("job_cluster_key")))
+    for key in users:
+        if "new_cluster" not in clusters.get(key, ()):
+            message = f"The job cluster {key} has no new_cluster, which a one-time run needs. Use --mode job."
+            yield job.finding("job-cluster-not-submittable", Level.BLOCKED, message)
+    looped = [
+        task for task in tasks if "job_cluster_key" in task.settings and task.task_key not in job.by_key
+    ]
+    if looped or users.total() > len(users):
+        before, after = cluster_starts(job)
+        starts = f"{before} cluster start(s) become {after}" if after else "each item of a loop starts one"
+        message = (
+            f"One-time runs cannot share a job cluster: {starts}, and each retry starts another. "
+            "--mode job keeps the clusters shared."
+        )
+        yield job.finding("shared-cluster", Level.DIFFERS, message)
+
+
+def _code_path(task: Task) -> tuple[Mapping[str, Any], str]:
+    *way, last = CODE_FIELDS.get(task.type, ("",))
+    holder = task.body.get(way[0], {}) if way else task.body
+    return holder, holder.get(last, "")
+
+
+def _is_from_git(job: Job, task: Task) -> bool:
+    holder, path = _code_path(task)
+    can_be = bool(path or task.type == "dbt_task") and "git_source" in job.settings
+    return can_be and holder.get("source", "WORKSPACE" if path.startswith("/") else "GIT") == "GIT"
+
+
+def path_findings(job: Job, work: list[Task]) -> Iterator[Finding]:
+    """Paths that only a deployment would turn into a workspace's."""
+    for task in work:
+        path = _code_path(task)[1]
+        local = [path] if path[:1] not in "/" and _is_local(path) and not _is_from_git(job, task) else []
+        for library in task.settings.get("libraries", ()):
+            local += filter(
+                _is_local, (library[kind] for kind in ("whl", "jar", "requirements") if kind in library)
+            )
+        if local:
+            message = (
+                f"{local[0]} is a path on this machine, and nothing says where it is in the workspace. "
+                "Translate the whole bundle or an export, write the workspace path, or use --backend local."
+            )
+            yield job.finding("local-path", Level.BLOCKED, message, task)
+
+
+def _is_local(path: str) -> bool:
+    return is_relative(path) or bool(re.match(r"file:(fuse:)?//[^/]", path))
+
+
+def alert_findings(job: Job, tasks: list[Task], carried: bool) -> Iterator[Finding]:
+    """Notifications that no one-time run can send as Lakeflow does. `carried`: the job's go with its task."""
+    if has_alerts(job.settings) and not carried:
+        message = (
+            "The job's own notifications and duration warnings are not sent, as no Databricks run spans the "
+            "job. Those of its tasks are. Use --mode job, or give the DAG callbacks."
+        )
+        yield job.finding("job-notifications", Level.DIFFERS, message)
+    for task in (one for outer in tasks for one in (outer, outer.nested) if one):
+        own = has_alerts(task.settings)
+        if own and (task.nested or task.is_condition or task.type == RUN_JOB):
+            message = "Its notifications are not sent, as it is no one-time run. Use --mode job."
+            yield job.finding("task-notifications", Level.DIFFERS, message, task)
+            continue
+        once = carried or (
+            own and task.settings.get("notification_settings", {}).get("alert_on_last_attempt")
+        )
+        if once and retry_policy(task.settings).retries:
+            message = (
+                "Notices that fire once go with its first and last attempts. A timeout or a cancel that ends "
+                "it earlier sends none, and a duration warning counts each attempt. Use --mode job for those."
+            )
+            yield job.finding("task-notifications", Level.DIFFERS, message, task)
+
+
+def identity_findings(job: Job, carried: Any, text: str) -> Iterator[Finding]:
+    """References to ids that exist only for a saved job's run."""
+    if "run_id" not in text and "job.id" not in text and "job_id}" not in text:
+        return
+    made_up = _IDENTITIES - ({("job", "id")} if job.job_id else set())
+    if used := sorted({one.text for one in find_references(carried) if one.path in made_up}):
+        message = (
+            f"{' and '.join(used)}: no Databricks run spans the job, so the value is a stand-in that is the "
+            "same in every task and that the Jobs API does not know. Use --mode job if code looks it up."
+        )
+        yield job.finding("stand-in-id", Level.DIFFERS, message)
+
+
+def placeholder_findings(job: Job, text: str) -> Iterator[Finding]:
+    """Placeholders in `text` that no workspace can be asked for."""
+    for placeholder, value in job.deploy_values.items():
+        if placeholder in text and not can_look_up(value.source, value.type, value.field):
+            message = (
+                f"{placeholder} is known only to the deployment, and cannot be looked up by name. Write its "
+                "value, translate an export of the deployed job, or use --mode job."
+            )
+            yield job.finding("deploy-value", Level.BLOCKED, message)
+
+
+def credential_findings(job: Job, carried: Any, text: str) -> Iterator[Finding]:
+    """Credentials that would be copied into the DAG. `text` is `carried` as text; no message quotes one."""
+    places = []
+    if "dapi" in text or ("@" in text and "://" in text):
+        places += ["a token or a URL's password"] if _SECRET_TEXT.search(text) else []
+    if any(name in text for name in _MAY_HOLD_SECRETS):
+        places += _secret_fields(carried, inside=False)
+    for place in dict.fromkeys(places):
+        message = (
+            f"The spec holds a credential as plain text ({place}), which would be copied into the DAG. "
+            "Replace it with {{secrets/scope/key}}, or read it from a secret scope in the task's code."
+        )
+        yield job.finding("literal-credential", Level.BLOCKED, message)
+
+
+def _names_a_secret(name: str, value: str) -> bool:
+    # SECRET_KEY may hold the short name of a key in a secret scope. AWS's secret keys have 40 characters.
+    return bool(_SECRET_NAME.search(name)) or (name.upper().endswith("SECRET_KEY") and len(value) >= 32)
+
+
+def _secret_fields(value: Any, *, inside: bool) -> Iterator[str]:
+    if isinstance(value, list):
+        for item in value:
+            yield from _secret_fields(item, inside=False)
+    for name, item in value.items() if isinstance(value, dict) else ():
+        if not isinstance(item, str):
+            yield from _secret_fields(item, inside=name in _MAY_HOLD_SECRETS)
+        elif inside and _names_a_secret(name, item) and not _INDIRECT.match(item):
+            yield name

@@ -1,0 +1,194 @@
+"""Which task values have to cross from one run to another in `mode="tasks"`."""
+
+import os
+from collections import defaultdict
+from collections.abc import Iterator
+from functools import cache, cached_property
+from pathlib import Path
+from typing import Any
+
+from airflow_lakeflow.findings import Finding, Level
+from airflow_lakeflow.semantics.references.syntax import find_references
+from airflow_lakeflow.semantics.selection import ancestors
+from airflow_lakeflow.semantics.task_types import NOTEBOOK, SCRIPT, SQL, WHEEL
+from airflow_lakeflow.spec.code.notebooks import MAX_BYTES, find_file
+from airflow_lakeflow.spec.code.value_uses import Uses, find_uses
+from airflow_lakeflow.spec.model import Job, Task
+
+_PYTHON = frozenset({NOTEBOOK, SCRIPT, WHEEL})
+_UNKNOWN = Uses(unread=["?"])
+
+
+def _setter(task: Task) -> Task | None:
+    """The task whose code sets this one's values. Those of a for each are its nested task's."""
+    work = task.nested or task
+    return work if work.type in _PYTHON else None
+
+
+class _LocalFiles:
+    def __init__(self, job: Job) -> None:
+        self._job = job
+        self.read, self.names = cache(self._read), cache(self._names)
+
+    def _read(self, path: str) -> tuple[str, str] | None:
+        file = find_file(path, None, self._job.root, self._job.workspace_root)
+        try:
+            if file and file.stat().st_size <= MAX_BYTES:
+                text = file.read_text("utf-8-sig", "replace")
+                # UTF-16 would hide every word of the file.
+                return None if "\0" in text else (file.as_posix(), text)
+        except OSError:
+            pass
+        return None
+
+    def _names(self, folder: str) -> frozenset[str]:
+        try:
+            return frozenset(os.listdir(folder))  # noqa: PTH208
+        except OSError:
+            return frozenset()
+
+
+class ValuePlan:
+    """Finds the uses of task values in references and in code. `tasks` are those that can run."""
+
+    def __init__(self, job: Job, tasks: list[Task], text: str) -> None:
+        self._job, self._tasks, self._text = job, tasks, text
+        self.arguments: dict[str, dict[str, Any]] = defaultdict(dict)
+        """`LakeflowTaskOperator`'s bridge arguments, by task key."""
+        self._code: dict[str, Uses] = {}
+
+    def plan(self) -> Iterator[Finding]:
+        """Fill `arguments`, and say what it costs and what cannot be carried."""
+        job = self._job
+        if "tasks." in self._text:
+            self._follow_references()
+        unchecked = []
+        for outer in self._tasks:
+            task = outer.nested or outer
+            if not outer.depends_on or task.type not in _PYTHON or "warehouse_id" in task.body:
+                continue
+            uses = self._uses(task)
+            for producer, name in sorted(uses.gets, key=repr):
+                yield from self._carry(outer, task, producer, name)
+            if uses.unread and self._is_in_workspace(task):
+                self.arguments[task.task_key]["check_code"] = True
+            elif uses.unread:
+                unchecked.append(outer)
+        yield from self._guess(unchecked) if unchecked else ()
+        if bridged := sum(map(self._bridge_tasks, self.arguments)):
+            message = (
+                f"Task values cross between runs through {bridged} extra notebook task(s), each about 7 to "
+                "30 s of serverless time. Put the notebook in the workspace once with `airflow-lakeflow "
+                "bridge`."
+            )
+            yield job.finding("bridge", Level.EXACT, message)
+
+    @cached_property
+    def _by_key(self) -> dict[str, Task]:
+        return {task.task_key: task for task in self._job.all_tasks()}
+
+    @cached_property
+    def _files(self) -> _LocalFiles:
+        return _LocalFiles(self._job)
+
+    def _follow_references(self) -> None:
+        shared = [value for name, value in self._job.settings.items() if name != "tasks"]
+        for reference in find_references([shared, [task.settings for task in self._tasks]]):
+            match reference.path:
+                case ("tasks", producer, "values", name):
+                    self._publish(producer, [name])
+                case ("tasks", producer, "output", *_) if producer in self._by_key:
+                    self.arguments[producer]["publishes_output"] = True
+
+    def _publish(self, producer: str, names: list[str]) -> None:
+        if names and producer in self._by_key and (setter := _setter(self._by_key[producer])):
+            arguments = self.arguments[setter.task_key]
+            arguments["publishes"] = sorted({*arguments.get("publishes", ()), *names})
+
+    def _read(self, task: Task, producer: Task, names: list[str]) -> None:
+        names = names if _setter(producer) else []
+        self._publish(producer.task_key, names)
+        reads = self.arguments[task.task_key].setdefault("reads", {})
+        reads[producer.task_key] = sorted({*reads.get(producer.task_key, ()), *names})
+
+    def _carry(self, outer: Task, task: Task, named: str | None, name: str | None) -> Iterator[Finding]:
+        """Plan one `taskValues.get`. A name that is computed stands for every one that it could be."""
+        if named is None:
+            producers = self._above(outer)
+        else:
+            producers = [self._by_key[named]] if named in self._by_key and named != task.task_key else []
+        for producer in producers:
+            uses = self._uses(setter) if (setter := _setter(producer)) else Uses()
+            known = not uses.unread and None not in uses.sets
+            if name is not None:
+                self._read(task, producer, [name] if named or not known or name in uses.sets else [])
+            elif known:
+                self._read(task, producer, list(filter(None, uses.sets)))
+            else:
+                message = (
+                    f"Its code computes the key that it gives to taskValues.get, and the keys that "
+                    f"{producer.task_key} sets are not known, so a value could be lost between runs. "
+                    "Write the keys as literals, pass the value as a parameter, or use --mode job."
+                )
+                yield self._job.finding("task-values-computed", Level.BLOCKED, message, task)
+                return
+
+    def _guess(self, unchecked: list[Task]) -> Iterator[Finding]:
+        """Code that can be read neither now nor at run time gets all the values known to be set above it."""
+        setters = {
+            key for key, task in self._by_key.items() if task.type in _PYTHON and self._uses(task).sets
+        }
+        for outer in unchecked if setters else ():
+            task = outer.nested or outer
+            for producer in self._above(outer):
+                if producer.task_key in setters:
+                    yield from self._carry(outer, task, producer.task_key, None)
+        notebooks = [outer.task_key for outer in unchecked if (outer.nested or outer).type == NOTEBOOK]
+        keys = notebooks or [outer.task_key for outer in unchecked]
+        message = (
+            f"The code of {', '.join(keys[:5])}{' and others' if keys[5:] else ''} is not here and cannot be "
+            "fetched at run time, so it was not checked for taskValues.get, which raises ValueError for a "
+            "task outside its run. Translate beside the sources, or use --mode job."
+        )
+        # Databricks documents taskValues.get for notebooks only.
+        yield self._job.finding("task-values-unchecked", Level.DIFFERS if notebooks else Level.EXACT, message)
+
+    def _above(self, outer: Task) -> list[Task]:
+        keys = sorted(ancestors(self._job, [outer.task_key]) - {outer.task_key})
+        tasks = (self._job.by_key[key].nested or self._job.by_key[key] for key in keys)
+        return [task for task in tasks if task.type in _PYTHON]
+
+    def _uses(self, task: Task) -> Uses:
+        root = self._job.root
+        if root is None or not (task.local_file or task.type == WHEEL):
+            return _UNKNOWN
+        if task.task_key not in self._code:
+            self._code[task.task_key] = self._read_code(task, root.absolute())
+        return self._code[task.task_key]
+
+    def _read_code(self, task: Task, root: Path) -> Uses:
+        if task.local_file:
+            roots = [root.as_posix(), f"{root.as_posix()}/src"]
+            return find_uses((root / task.local_file).as_posix(), self._files, roots)
+        from airflow_lakeflow.spec.code.wheels import find_entry_point
+
+        entry = find_entry_point(task.body.get("package_name", ""), task.body.get("entry_point", ""), root)
+        module = entry.target.partition(":")[0].replace(".", "/") if entry else ""
+        for folder in entry.paths if entry else ():
+            for file in (f"{folder}/{module}.py", f"{folder}/{module}/__init__.py"):
+                if self._files.read(file):
+                    return find_uses(file, self._files, entry.paths if entry else ())
+        return _UNKNOWN
+
+    def _is_in_workspace(self, task: Task) -> bool:
+        body = task.body
+        path = body.get("notebook_path") or body.get("python_file", "").removeprefix("file:")
+        in_git = body.get("source") == "GIT"
+        return (
+            not in_git and path.startswith(("/", "${", "{{")) and not path.startswith(("/Volumes/", "/dbfs/"))
+        )
+
+    def _bridge_tasks(self, key: str) -> int:
+        arguments = self.arguments[key]
+        rows = "publishes_output" in arguments and "query" in self._by_key[key].settings.get(SQL, ())
+        return len(arguments.get("reads", ())) + ("publishes" in arguments or rows)

@@ -1,0 +1,93 @@
+"""Findings about a job's control flow, and about running it on the local backend."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from airflow_lakeflow.findings import Finding, Level
+from airflow_lakeflow.semantics.references.syntax import find_references
+from airflow_lakeflow.semantics.selection import Selection
+from airflow_lakeflow.semantics.states import RunIf
+from airflow_lakeflow.spec.model import Job, Task
+from airflow_lakeflow.translate.options import Backend, Options
+
+_BOTH_READINGS = {
+    RunIf.ALL_SUCCESS: "When one dependency succeeds and another is excluded, it runs by Databricks' docs "
+    "(documented) but ends EXCLUDED by reports from workspaces (observed).",
+    RunIf.AT_LEAST_ONE_SUCCESS: "When one dependency fails and another is excluded, it runs by Databricks' "
+    "docs (documented) but ends UPSTREAM_FAILED by reports from workspaces (observed).",
+}
+
+
+def reading_findings(job: Job, options: Options, tasks: Sequence[Task]) -> Iterator[Finding]:
+    """Say what hangs on the reading of Excluded. Real work never runs on a guess."""
+    for task in tasks:
+        both = _BOTH_READINGS[task.run_if]
+        if options.excluded or options.backend is Backend.LOCAL:
+            used = f"The {options.excluded or 'documented'} reading is used."
+            yield job.finding("excluded-reading", Level.EXACT, f"{both} {used}", task)
+        else:
+            ways_out = (
+                "Name a reading with --excluded, let `replay` tell it from a past run, use --mode job, "
+                "or change run_if to NONE_FAILED, on which the readings agree."
+            )
+            yield job.finding("excluded-reading", Level.BLOCKED, f"{both} {ways_out}", task)
+
+
+def doubt_findings(job: Job, options: Options) -> Iterator[Finding]:
+    """Block what only Lakeflow can tell the meaning of."""
+    doubts = ["doubtful-setting"] + (["unknown-task-field"] if options.backend is Backend.DATABRICKS else [])
+    for note in (finding for finding in job.findings if finding.code in doubts):
+        message = f"{note.message} Or use --mode job on Databricks, which leaves it to Lakeflow."
+        yield note._replace(code="needs-lakeflow", level=Level.BLOCKED, message=message)
+
+
+def control_flow_findings(job: Job, selection: Selection) -> Iterator[Finding]:
+    """Point out the places where the translation follows an assumed rule."""
+    nested = {task.nested.task_key for task in job.tasks if task.nested} - job.by_key.keys()
+    for task in job.all_tasks():
+        outcomes = (
+            Counter(edge.task_key for edge in task.depends_on if edge.outcome) if task.depends_on[1:] else {}
+        )
+        for condition in (key for key, edges in outcomes.items() if edges > 1):
+            message = (
+                f"It depends on both outcomes of {condition}, taken as one succeeded and one excluded "
+                "dependency. One report has Lakeflow exclude such a task always: check a past run."
+            )
+            yield job.finding("both-outcomes", Level.EXACT, message, task)
+        for reference in find_references(task.body) if nested and not task.nested else ():
+            if (
+                reference.path[0] == "tasks"
+                and reference.path[2:3] == ("values",)
+                and reference.path[1] in nested
+            ):
+                message = (
+                    f"{reference.text} gives a list with one value per iteration, as Databricks documents. "
+                    "Some workspaces refuse to set task values inside a for each."
+                )
+                yield job.finding("iteration-values", Level.EXACT, message, task)
+    if job.tasks and all(selection.skips(key) for key in job.by_key):
+        yield job.finding("all-disabled", Level.EXACT, "Every task is disabled, so a run does no work.")
+
+
+def local_findings(job: Job, options: Options) -> Iterator[Finding]:
+    """Say what the local backend cannot do for a job."""
+    from airflow_lakeflow.spec.code.runnable import local_problems, reading_blockers
+
+    # The jobs that this one starts are part of its DAG here.
+    for found in (found for found in reading_blockers(job) if found.job != job.key):
+        message = f"It starts the job {found.job}, which is blocked: {found.message}"
+        yield job.finding("blocked-child", Level.BLOCKED, message)
+    tasks = {task.task_key: task for task in job.all_tasks()}
+    for key, problem in local_problems(job, options.only, options.stubs).items():
+        message = f"{problem} Until then the DAG runs only with a scenario."
+        yield job.finding("not-runnable-locally", Level.EXACT, message, tasks.get(key))
+    owners = (job.settings, *(task.settings for task in tasks.values()))
+    kinds = ("email_notifications", "webhook_notifications")
+    if any(
+        isinstance(to, list) and to
+        for owner in owners
+        for kind in kinds
+        for to in owner.get(kind, {}).values()
+    ):
+        message = "The local backend sends no notifications. Add Airflow callbacks if you need them."
+        yield job.finding("local-notifications", Level.DIFFERS, message)

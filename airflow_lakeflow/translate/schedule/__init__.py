@@ -1,0 +1,1 @@
+"""A job's schedule and triggers as a DAG's schedule."""

@@ -1,0 +1,170 @@
+"""Where Airflow would start runs that Lakeflow does not, or the reverse."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from datetime import UTC, datetime, timedelta
+from itertools import combinations
+from typing import TYPE_CHECKING
+
+from airflow_lakeflow.findings import Finding, Level
+from airflow_lakeflow.semantics.schedules.concurrency import Concurrency
+from airflow_lakeflow.semantics.schedules.fire_times import FLOOR, Clock, Schedule
+from airflow_lakeflow.semantics.schedules.intervals import duration_text
+from airflow_lakeflow.semantics.schedules.triggers import CLOCKS, JobTrigger, clocks_of, waits
+from airflow_lakeflow.semantics.schedules.words import in_words
+
+if TYPE_CHECKING:
+    from airflow_lakeflow.spec.model import Job
+
+_TIGHT = timedelta(hours=1)
+"""With less room than this, a slow run can be expected to reach the next tick some day."""
+
+
+def calendar_findings(job: Job, moved: list[JobTrigger], *, plugin: bool) -> Iterator[Finding]:
+    """The findings about the triggers that Airflow takes over. `plugin`: the timetable is this package's."""
+    concurrency = Concurrency.of(job.settings)
+    if not concurrency.limit:
+        message = "max_concurrent_runs is 0, so the DAG has no schedule and skips every run that is started."
+        yield job.finding("no-runs", Level.EXACT, message)
+        return
+    if plugin:
+        message = (
+            "No timetable of Airflow's own gives these fire times, so the DAG uses one from this package's "
+            "plugin. Install the package on the scheduler and the web server too."
+        )
+        yield job.finding("timetable-plugin", Level.EXACT, message)
+    for trigger in moved:
+        yield from _about_one(job, trigger)
+    if len(moved) > 1:
+        yield from _about_several(job, moved)
+    if waits(moved):
+        yield from _about_waiting(job, moved, concurrency)
+    elif clocks := clocks_of(moved):
+        yield from _overlap(job, clocks, concurrency, plugin)
+
+
+def schedule_findings(job: Job, schedule: Schedule, now: datetime) -> Iterator[Finding]:
+    """What may surprise the author of a schedule, on either orchestrator."""
+    if ignored := schedule.cron.ignored:
+        message = (
+            f"Quartz ignores all or part of {', '.join(map(repr, ignored))} in {schedule.expression!r}, "
+            f"which therefore means: {in_words(schedule)}."
+        )
+        yield job.finding("schedule-part-ignored", Level.EXACT, message)
+    if schedule.shortest_gap < FLOOR:
+        message = (
+            f"{schedule.expression!r} has times under 10 seconds apart; neither side starts runs so close."
+        )
+        yield job.finding("schedule-floor", Level.EXACT, message)
+    if not schedule.next_after(now):
+        yield job.finding("schedule-ended", Level.EXACT, f"{schedule.expression!r} never fires again.")
+
+
+def _about_one(job: Job, trigger: JobTrigger) -> Iterator[Finding]:
+    if trigger.kind == "periodic":
+        message = (
+            f"Both run the job {trigger.clock}, but Databricks does not say from when it counts, so the time "
+            "of day may shift. Use a schedule if that matters."
+        )
+        yield job.finding("periodic-phase", Level.DIFFERS, message)
+    elif trigger.kind == "schedule" and isinstance(schedule := trigger.clock, Schedule):
+        yield from schedule_findings(job, schedule, datetime.now(UTC))
+    elif trigger.kind == "continuous":
+        message = (
+            "After repeated failures the DAG waits 1, 2, 4 ... up to 60 minutes before the next run. "
+            "Databricks does not publish its own delays. Pausing the DAG does not cancel the current run."
+        )
+        yield job.finding("continuous-backoff", Level.DIFFERS, message)
+        if trigger.settings.get("task_retry_mode") == "ON_FAILURE":
+            message = (
+                "With task_retry_mode ON_FAILURE, Lakeflow retries a failed task within the run. In Airflow "
+                "it starts again only with the next run, once the other tasks have ended, which a stream "
+                'never does. Use mode="job", which leaves the job with Lakeflow.'
+            )
+            level = Level.BLOCKED if len(job.tasks) > 1 else Level.DIFFERS
+            yield job.finding("continuous-task-retries", level, message)
+    elif trigger.kind == "file_arrival":
+        message = (
+            f"Airflow lists {trigger.subjects[0]} once a minute, and not while the job runs; file events "
+            'are not used. The connection needs READ VOLUME. mode="job" leaves the trigger with Lakeflow.'
+        )
+        yield job.finding("file-arrival-polled", Level.DIFFERS, message)
+    elif trigger.kind == "table_update":
+        message = (
+            "Airflow reads the tables' Delta history once a minute, which keeps a SQL warehouse running. "
+            "Name it in the connection's extra, as http_path or warehouse_id. "
+            'mode="job" leaves the trigger with Lakeflow, which needs no warehouse.'
+        )
+        yield job.finding("table-update-polled", Level.DIFFERS, message)
+    elif trigger.kind == "job_completion":
+        message = (
+            f"The {trigger} becomes an Airflow asset. Only runs of the watched jobs' DAGs count, so deploy "
+            "those too; runs that Lakeflow starts by itself do not."
+        )
+        yield job.finding("job-completion-asset", Level.DIFFERS, message)
+
+
+def _about_several(job: Job, moved: list[JobTrigger]) -> Iterator[Finding]:
+    if 0 < len(paused := [trigger for trigger in moved if trigger.paused]) < len(moved):
+        message = (
+            f"The spec pauses the {' and the '.join(map(str, paused))} but not the job's other triggers. "
+            "A DAG is paused as a whole, so it will fire on all. Delete a trigger that should stay off."
+        )
+        yield job.finding("trigger-paused-alone", Level.DIFFERS, message)
+    if waits(moved):
+        return
+    for one, other in combinations([trigger for trigger in moved if trigger.kind in CLOCKS], 2):
+        if tick := _collision(one.clock, other.clock):
+            message = (
+                f"The {one} and the {other} fire within 10 s of each other, as at {tick:%Y-%m-%d %H:%M} "
+                "UTC. Lakeflow starts a run for each, Airflow only one. Move one of them by a minute."
+            )
+            level = Level.DIFFERS if one.overrides == other.overrides else Level.BLOCKED
+            yield job.finding("triggers-coincide", level, message)
+
+
+def _collision(one: Clock, other: Clock) -> datetime | None:
+    """Leapfrogs, so that the steps are as few as the sparser clock's ticks."""
+    tick = one.next_after(datetime.now(UTC))
+    for _ in range(800):
+        near = tick and other.next_after(tick - FLOOR)
+        if not tick or not near:
+            break
+        if near - tick < FLOOR:
+            return tick
+        tick, one, other = near, other, one
+    return None
+
+
+def _about_waiting(job: Job, moved: list[JobTrigger], concurrency: Concurrency) -> Iterator[Finding]:
+    kinds = {trigger.kind for trigger in moved}
+    if "job_completion" in kinds or ("continuous" in kinds and len(moved) > 1):
+        message = (
+            "One DAG cannot wait for this mix of triggers: job completion does not go with files or tables, "
+            'and a continuous trigger goes with nothing. Use mode="job", or split the job.'
+        )
+        yield job.finding("triggers-do-not-mix", Level.BLOCKED, message)
+    elif concurrency.limit > 1 and "continuous" not in kinds:
+        message = (
+            f"Lakeflow allows {concurrency.limit} runs at once, but a DAG that waits for data has one at a "
+            "time. What arrives during a run starts the next one."
+        )
+        yield job.finding("one-run-at-a-time", Level.DIFFERS, message)
+
+
+def _overlap(job: Job, clocks: list[Clock], concurrency: Concurrency, plugin: bool) -> Iterator[Finding]:
+    room = min(clock.shortest_gap for clock in clocks) * concurrency.limit
+    timeout = timedelta(seconds=job.settings.get("timeout_seconds") or 0)
+    if (timeout and timeout <= room and len(clocks) == 1) or (plugin and not concurrency.queue):
+        return
+    difference = (
+        "Lakeflow queues every tick that they cover, for up to 48 hours, and Airflow keeps only the latest"
+        if concurrency.queue
+        else "Lakeflow skips the ticks that they cover, and Airflow runs the latest of them late"
+    )
+    message = (
+        f"If runs last longer than {duration_text(room)}, {difference}. `schedule --run-length` shows the "
+        "effect; a timeout_seconds within that rules it out."
+    )
+    yield job.finding("overlapping-runs", Level.DIFFERS if room < _TIGHT else Level.EXACT, message)

@@ -1,0 +1,155 @@
+"""A job's triggers and limit on runs as a DAG's schedule, and as tasks before and after the job."""
+
+from __future__ import annotations
+
+from datetime import UTC, datetime
+from functools import lru_cache
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from airflow_lakeflow.findings import Finding, Level
+from airflow_lakeflow.semantics.schedules.concurrency import Concurrency
+from airflow_lakeflow.semantics.schedules.fire_times import Clock, Period, Schedule
+from airflow_lakeflow.semantics.schedules.triggers import (
+    NO_RUNS_TASK,
+    WAIT_TASK,
+    JobTrigger,
+    clocks_of,
+    waits,
+)
+from airflow_lakeflow.semantics.schedules.unix_cron import unix_spelling
+from airflow_lakeflow.semantics.schedules.zones import ScheduleError, changing_hours, iana_name
+from airflow_lakeflow.translate.plan import Call, Name, Node, Role
+from airflow_lakeflow.translate.schedule.findings import calendar_findings
+from airflow_lakeflow.translate.schedule.ownership import (
+    Watchers,
+    completion_asset,
+    divide_triggers,
+    watched_status,
+)
+
+if TYPE_CHECKING:
+    from airflow_lakeflow.spec.model import Job
+    from airflow_lakeflow.translate.options import Options
+
+CONFIG = "<config>"
+"""Stands for the DAG's shared `JobConfig` among a node's arguments."""
+_BUILT_IN = "airflow.timetables.trigger"
+_COMPLETION_RULES = {"SUCCESS": "all_success", "FAILED": "all_failed", "DONE": "none_skipped"}
+
+
+class Calendar(NamedTuple):
+    """Everything in a DAG that decides when it runs."""
+
+    dag_arguments: dict[str, Any]
+    config: dict[str, Any]
+    """`triggers`: those that Airflow took over. `kept`: the others, in words. `queue`."""
+    head: list[Node]
+    """Tasks before the job. If one skips or fails, nothing in the job runs."""
+    tail: list[Node]
+    """Tasks below the one node that holds the job's result."""
+    findings: list[Finding]
+
+
+def plan_calendar(job: Job, options: Options, *, watchers: Watchers | None = None) -> Calendar:
+    """Translate a job's calendar. `watchers` indexes the jobs that are translated together."""
+    watchers = watchers or Watchers()
+    moved, kept, findings = divide_triggers(job, options, watchers)
+    concurrency = Concurrency.of(job.settings)
+    arguments: dict[str, Any] = {
+        "schedule": None,
+        "catchup": False,
+        "max_active_runs": max(concurrency.limit, 1),
+        "is_paused_upon_creation": True,
+    }
+    try:
+        clocks = clocks_of(moved)
+    except ScheduleError as error:
+        return Calendar(arguments, {}, [], [], [job.finding("bad-schedule", Level.BLOCKED, str(error))])
+    entries = [_entry(job, trigger, watchers) for trigger in moved]
+    config: dict[str, Any] = {"triggers": entries, "kept": [str(trigger) for trigger in kept if moved]}
+    head, timetable = [], None
+    if not concurrency.limit:
+        comment = "max_concurrent_runs is 0, so Lakeflow skips every run."
+        head = [_node(NO_RUNS_TASK, Role.DISABLED, "LakeflowNoRunsOperator", comment)]
+    elif waits(moved):
+        comment = f"Waits for the {' or the '.join(map(str, moved))}, unless a person started the run."
+        head = [_node(WAIT_TASK, Role.STEP, "LakeflowWaitOperator", comment)]
+        config["queue"] = concurrency.queue and bool(clocks)
+        # On some versions a continuous DAG without a start_date never runs.
+        start = Call("datetime:datetime", {"tzinfo": Name("datetime:UTC")}, (2000, 1, 1))
+        arguments.update(schedule="@continuous", start_date=start, max_active_runs=1)
+    else:
+        timetable = timetable_for(clocks, queue=concurrency.queue)
+        arguments["schedule"] = _with_assets(entries, timetable)
+        if arguments["schedule"]:
+            arguments["start_date"] = Name("airflow_lakeflow.version_compat:START_DATE")
+    config = {name: value for name, value in config.items() if value}
+    findings += calendar_findings(job, moved, plugin=timetable is not None and not is_built_in(timetable))
+    tail = [_completion(job, status) for status in watchers.statuses(job)]
+    return Calendar(arguments, config, head, tail, findings)
+
+
+def timetable_for(clocks: list[Clock], *, queue: bool) -> Call | None:
+    """Airflow's own timetable where it gives the same ticks, as that needs no plugin; otherwise ours."""
+    keywords = {"queue": True} if queue else {}
+    match clocks:
+        case []:
+            return None
+        case [Period() as period]:
+            delta = Call("datetime:timedelta", {period.unit: period.interval})
+            return Call(f"{_BUILT_IN}:DeltaTriggerTimetable", {}, (delta,))
+        case [Schedule() as schedule]:
+            ours = "airflow_lakeflow.timetables.quartz:QuartzTimetable"
+            return _built_in_cron(schedule.expression, schedule.zone_id) or Call(
+                ours, {"timezone": schedule.zone_id, **keywords}, (schedule.expression,)
+            )
+    several = [
+        [clock.interval, clock.unit] if isinstance(clock, Period) else [clock.expression, clock.zone_id]
+        for clock in clocks
+    ]
+    return Call("airflow_lakeflow.timetables.quartz:MultipleClocksTimetable", keywords, (several,))
+
+
+def is_built_in(timetable: Call) -> bool:
+    """Whether a timetable is one of Airflow's own."""
+    return timetable.target.startswith(_BUILT_IN)
+
+
+@lru_cache(maxsize=4096)
+def _built_in_cron(expression: str, zone_id: str) -> Call | None:
+    """The two match the same wall times, and part only at clock changes, so none may touch the schedule."""
+    schedule = Schedule(expression, zone_id)
+    cron, zone = unix_spelling(schedule.cron), iana_name(schedule.zone)
+    if not cron or not zone or not changing_hours(schedule.zone).isdisjoint(schedule.cron.hours):
+        return None
+    if not schedule.next_after(datetime(2024, 1, 1, tzinfo=UTC)):
+        return None  # Airflow's cron raises where there is no next time.
+    return Call(f"{_BUILT_IN}:CronTriggerTimetable", {"timezone": zone}, (cron,))
+
+
+def _entry(job: Job, trigger: JobTrigger, watchers: Watchers) -> dict[str, Any]:
+    if trigger.kind != "job_completion":
+        return trigger.to_entry()
+    assets = [completion_asset(other, watched_status(trigger)) for other in watchers.upstream(job, trigger)]
+    return {**trigger.to_entry(), "job_completion": {"assets": assets}}
+
+
+def _with_assets(entries: list[dict[str, Any]], timetable: Call | None) -> Call | None:
+    groups = [entry["job_completion"]["assets"] for entry in entries if "job_completion" in entry]
+    if not groups:
+        return timetable
+    keywords = {"timetable": timetable} if timetable else {}
+    return Call("airflow_lakeflow.timetables.completion:after_jobs", keywords, groups)
+
+
+def _node(node_id: str, role: Role, operator: str, comment: str, **arguments: Any) -> Node:
+    target = f"airflow_lakeflow.operators.calendar:{operator}"
+    return Node(node_id, role, target, arguments={"job": CONFIG, **arguments}, comment=comment)
+
+
+def _completion(job: Job, status: str) -> Node:
+    comment = f"Starts the DAGs of the jobs that wait for this one's {status}."
+    node_id, asset = f"lakeflow.completed.{status.lower()}", completion_asset(job, status)
+    node = _node(node_id, Role.STEP, "LakeflowCompletionOperator", comment, asset=asset)
+    node.trigger_rule = _COMPLETION_RULES[status]
+    return node

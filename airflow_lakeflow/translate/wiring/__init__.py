@@ -1,0 +1,1 @@
+"""A job's tasks and `run_if` as nodes, trigger rules and gates."""

@@ -1,0 +1,166 @@
+"""The nodes of `mode="tasks"`: one for each Lakeflow task, with what if/else and for each need around it."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from airflow_lakeflow.semantics.for_each import concurrency, parse_inputs
+from airflow_lakeflow.semantics.references.values import TaskError
+from airflow_lakeflow.semantics.retries import retry_policy
+from airflow_lakeflow.semantics.selection import Selection
+from airflow_lakeflow.semantics.states import Reading, RunIf
+from airflow_lakeflow.spec.embedding import job_to_data
+from airflow_lakeflow.spec.model import Job, Task
+from airflow_lakeflow.translate.options import Backend, Options
+from airflow_lakeflow.translate.plan import Call, Node, Output, Role
+from airflow_lakeflow.translate.wiring.gates import Rule, Wiring, gate
+
+_OPERATORS = "airflow_lakeflow.operators"
+_DEFAULT_MAX_MAP_LENGTH = 1024
+_AIRFLOW_OWNS = frozenset(
+    {"task_key", "depends_on", "run_if", "disabled", "max_retries", "disable_auto_optimization"}
+)
+
+
+class TaskNodes:
+    """Builds the nodes of one job. `extra` holds further operator arguments by task key."""
+
+    def __init__(
+        self,
+        job: Job,
+        options: Options,
+        selection: Selection,
+        config: Call,
+        extra: Mapping[str, Mapping[str, Any]],
+    ) -> None:
+        self._job, self._options, self._selection = job, options, selection
+        self._config, self._extra = config, extra
+
+    def build(self, reading: Reading, guard: str | None, *, closed: bool) -> list[Node]:
+        """All the nodes. With `closed`, the last one shows the job's result; see `Wiring` for `guard`."""
+        job = self._job
+        needs_deadline = self._timeout_can_hide()
+        wiring = Wiring(job, self._selection, reading, guard, closed=closed or needs_deadline)
+        for task in job.ordered:
+            first_gate, rule = len(wiring.nodes), wiring.rule(task)
+            wiring.nodes += self._nodes(task, rule)
+            own = next(
+                node for node in wiring.nodes[first_gate:] if not node.id.startswith("lakeflow.settled")
+            )
+            own.comment = f"{rule.comment} {own.comment}".strip()
+            if task.is_condition:
+                wiring.nodes += [self._outcome(task.task_key, outcome) for outcome in ("true", "false")]
+        if closed or needs_deadline:
+            end = wiring.end()
+        if needs_deadline:
+            comment = "Fails the run if the job's timeout passed, even where every leaf was skipped."
+            wiring.nodes.append(
+                self.step("lakeflow.deadline", "deadline:LakeflowDeadlineOperator", [end], comment)
+            )
+        return _without_unused_outcomes(wiring.nodes)
+
+    def step(self, node_id: str, operator: str, upstream: list[str], comment: str = "", **more: Any) -> Node:
+        """A small worker task of our own."""
+        arguments = {"job": self._config, **more}
+        return Node(
+            node_id, Role.STEP, f"{_OPERATORS}.{operator}", upstream, arguments=arguments, comment=comment
+        )
+
+    def _timeout_can_hide(self) -> bool:
+        """Whether a task that the job's timeout stops could have only skipped leaves below it."""
+        return bool(self._job.settings.get("timeout_seconds")) and any(
+            self._selection.skips(task.task_key) or (task.run_if is RunIf.ALL_FAILED and task.depends_on[1:])
+            for task in self._job.tasks
+            if task.depends_on
+        )
+
+    def _nodes(self, task: Task, rule: Rule) -> list[Node]:
+        key = task.task_key
+        if self._selection.skips(key):
+            why = "Left out by --only." if key in self._selection.left_out else "Disabled in Lakeflow."
+            nodes = [self.step(key, "disabled:LakeflowDisabledOperator", [], f"{why} It skips itself.")]
+            nodes[0].role = Role.DISABLED
+        elif task.is_condition:
+            operands = {name: task.body.get(name, "") for name in ("left", "op", "right")}
+            nodes = [self.step(key, "condition:LakeflowConditionOperator", [], **operands)]
+            nodes[0].role, nodes[0].retries = Role.CONDITION, 0
+        elif task.nested:
+            nodes = self._loop(task, task.nested)
+        else:
+            nodes = [self._work(key, Role.TASK, "task:LakeflowTaskOperator", task)]
+        nodes[0].trigger_rule, nodes[0].upstream = rule.trigger_rule, rule.upstream
+        for node in nodes:
+            node.task_key = key
+        return nodes
+
+    def _work(self, node_id: str, role: Role, operator: str, task: Task) -> Node:
+        settings = {
+            name: value
+            for name, value in task.settings.items()
+            if name not in _AIRFLOW_OWNS and (value or name == task.type)
+        }
+        arguments: dict[str, Any] = {"job": self._config, "settings": settings}
+        if self._options.backend is Backend.LOCAL:
+            if task.local_file:
+                arguments["local_file"] = task.local_file
+            if task.child:
+                arguments["child"] = job_to_data(task.child)
+        arguments.update(self._extra.get(task.task_key, {}))
+        retries = retry_policy(task.settings, self._options.serverless_retries).retries
+        written = task.settings.get("max_retries", 0)
+        comment = "max_retries is -1: no limit." if written < 0 else ""
+        if retries and not written:
+            comment = "The retry comes from serverless auto-optimization."
+        operator = f"{_OPERATORS}.{operator}"
+        return Node(node_id, role, operator, retries=retries, arguments=arguments, comment=comment)
+
+    def _outcome(self, key: str, outcome: str) -> Node:
+        node = self.step(f"{key}.{outcome}", "condition:LakeflowOutcomeOperator", [key], outcome=outcome)
+        node.role, node.task_key = Role.OUTCOME, key
+        return node
+
+    def _loop(self, task: Task, nested: Task) -> list[Node]:
+        key = task.task_key
+        timeout = (
+            {"timeout_seconds": task.settings["timeout_seconds"]}
+            if task.settings.get("timeout_seconds")
+            else {}
+        )
+        inputs = self.step(
+            f"{key}.inputs",
+            "for_each:LakeflowInputsOperator",
+            [],
+            f"For each: {key} below shows the result of the whole loop.",
+            inputs=task.body["inputs"],
+            **timeout,
+        )
+        iteration = self._work(
+            f"{key}.iteration", Role.ITERATION, "for_each:LakeflowIterationOperator", nested
+        )
+        iteration.arguments |= {
+            "task_key": nested.task_key,
+            "max_active_tis_per_dagrun": concurrency(task.body),
+        }
+        iteration.upstream, iteration.expand = [inputs.id], {"slot": Output(inputs.id)}
+        pages = []
+        if _may_exceed_map_length(task.body["inputs"]):
+            comment = "Mapping over pages and slots allows more items than [core] max_map_length."
+            pages = [self.step(f"{key}.pages", "for_each:LakeflowPagesOperator", [inputs.id], comment)]
+            iteration.upstream.append(pages[0].id)
+            iteration.expand = {"page": Output(pages[0].id), **iteration.expand}
+        done = gate(f"{key}.done", "all_done", [iteration.id])
+        join = self.step(key, "for_each:LakeflowLoopOperator", [inputs.id, done.id])
+        join.role, join.retries = Role.LOOP, 0
+        return [inputs, *pages, iteration, done, join]
+
+
+def _may_exceed_map_length(inputs: str) -> bool:
+    try:
+        return "{{" in inputs or len(parse_inputs(inputs)) > _DEFAULT_MAX_MAP_LENGTH
+    except TaskError:
+        return True
+
+
+def _without_unused_outcomes(nodes: list[Node]) -> list[Node]:
+    """An extra node must never be a leaf, since leaves decide the run's result."""
+    used = {upstream for node in nodes for upstream in node.upstream}
+    return [node for node in nodes if node.role is not Role.OUTCOME or node.id in used]

@@ -1,0 +1,120 @@
+"""The one client through which operators and triggers reach a workspace."""
+
+from __future__ import annotations
+
+import logging
+import random
+import time
+from collections.abc import Callable, Iterator, Mapping
+from functools import cached_property
+from itertools import count
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from airflow_lakeflow.runs.pages import merged, merged_job
+from airflow_lakeflow.workspace.api_error import ApiError
+
+if TYPE_CHECKING:
+    from airflow_lakeflow.hooks.databricks import Transport
+
+Json = dict[str, Any]
+T = TypeVar("T")
+
+PATIENCE_SECONDS = 900
+"""How long one call goes on through throttling and outages."""
+_LONGEST_PAUSE_SECONDS = 30
+
+log = logging.getLogger("airflow.task.lakeflow")
+
+
+class Client:
+    """A workspace's REST API, by way of an Airflow connection of type `databricks`.
+
+    Paths start with the API's version, as in `2.2/jobs/get`. Failures raise `ApiError`.
+    """
+
+    def __init__(self, conn_id: str) -> None:
+        self.conn_id = conn_id
+
+    @cached_property
+    def _transport(self) -> Transport:
+        from airflow_lakeflow.hooks.databricks import Transport
+
+        return Transport(self.conn_id)
+
+    @property
+    def url(self) -> str:
+        """The workspace's address."""
+        return self._transport.url
+
+    @cached_property
+    def extra(self) -> Mapping[str, Any]:
+        """The connection's extra fields."""
+        return dict(self._transport.databricks_conn.extra_dejson)
+
+    def pause(self, seconds: float) -> float:
+        """A pause between requests, within the limits that suit this connection."""
+        longest = float(self.extra.get("lakeflow_poll_seconds", _LONGEST_PAUSE_SECONDS))
+        return min(max(seconds, 1), longest) * random.uniform(0.8, 1)
+
+    def request(self, method: str, path: str, payload: Mapping[str, Any] | None = None) -> Json:
+        """Make a request once."""
+        try:
+            return self._transport.send(method, path, payload or {})
+        except ApiError as error:
+            if error.status not in (401, 403):
+                raise
+        # The credentials may have been rotated since the connection was read.
+        self.__dict__.pop("_transport", None)
+        return self._transport.send(method, path, payload or {})
+
+    def call(self, method: str, path: str, payload: Mapping[str, Any] | None = None) -> Json:
+        """Make a request that is safe to repeat, until it gets an answer."""
+        return self.patiently(lambda: self.request(method, path, payload))
+
+    def patiently(self, action: Callable[[], T], seconds: float = PATIENCE_SECONDS) -> T:
+        """Repeat an action while it fails in a way that may pass, honouring `Retry-After`."""
+        end, failures = time.monotonic() + seconds, count()
+        while True:
+            try:
+                return action()
+            except ApiError as error:
+                if not error.transient or time.monotonic() > end:
+                    raise
+                wait = max(error.retry_after, self.pause(2 ** min(next(failures), 10)))
+                log.warning("%s. Trying again in %.0f s.", error, wait)
+            time.sleep(wait)
+
+    def pages(self, path: str, payload: Mapping[str, Any] | None = None) -> Iterator[Json]:
+        """Each page of a GET."""
+        page = self.call("GET", path, payload)
+        yield page
+        while token := page.get("next_page_token"):
+            page = self.call("GET", path, {**(payload or {}), "page_token": token})
+            yield page
+
+    def items(self, path: str, array: str, payload: Mapping[str, Any] | None = None) -> Iterator[Json]:
+        """The items of a list, from all its pages. An empty list comes without its array."""
+        return (item for page in self.pages(path, payload) for item in page.get(array, ()))
+
+    def get_run(self, run_id: int) -> Json:
+        """A run in full, with its repairs."""
+        return merged(list(self.pages("2.2/jobs/runs/get", {"run_id": run_id, "include_history": True})))
+
+    def get_job(self, job_id: int) -> Json:
+        """A saved job in full."""
+        return merged_job(list(self.pages("2.2/jobs/get", {"job_id": job_id})))
+
+    def get_output(self, task_run_id: int) -> Json:
+        """What one attempt at a task gave. The API refuses the id of a whole run."""
+        return self.call("GET", "2.2/jobs/runs/get-output", {"run_id": task_run_id})
+
+    def start_run(self, path: str, request: Mapping[str, Any]) -> int:
+        """Launch a run. The request's `idempotency_token` makes it safe to repeat."""
+        assert request["idempotency_token"]
+
+        def launch() -> int:
+            if run_id := self.request("POST", path, request).get("run_id"):
+                return int(run_id)
+            raise ApiError(f"POST {path}", None, "", "The answer has no run id")
+
+        return self.patiently(launch)

@@ -1,0 +1,1 @@
+"""Copying a workspace's jobs, runs and sources into a folder."""

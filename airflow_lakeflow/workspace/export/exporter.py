@@ -1,0 +1,186 @@
+"""Copying a workspace's jobs, and on request their code and recent runs, into a folder."""
+
+import json
+from collections.abc import Callable, Collection, Iterator, Sequence
+from datetime import datetime, timedelta
+from fnmatch import fnmatchcase
+from functools import partial
+from itertools import islice
+from multiprocessing.pool import ThreadPool
+from pathlib import Path
+from typing import Any, NamedTuple, TypeVar
+
+from airflow_lakeflow.errors import InputError, LakeflowError
+from airflow_lakeflow.findings import Finding, Level
+from airflow_lakeflow.runs.pages import Json
+from airflow_lakeflow.workspace.export.folder import ExportFolder, as_json
+from airflow_lakeflow.workspace.export.sources import fetch_source, run_targets, source_paths
+from airflow_lakeflow.workspace.sdk_transport import RefusedError, WorkspaceReader
+
+Progress = Callable[[str, int, int | None], None]
+"""Called with a stage's name, how much of it is done, and its total where that is known."""
+
+_Item = TypeVar("_Item")
+_Answer = TypeVar("_Answer")
+
+
+class Exported(NamedTuple):
+    """What a finished export holds."""
+
+    manifest: Json
+    findings: list[Finding]
+
+
+def export_workspace(
+    folder: Path,
+    *,
+    profile: str | None = None,
+    jobs: Sequence[str] = (),
+    sources: bool = False,
+    days: int = 0,
+    max_runs: int = 100,
+    parallel: int = 4,
+    progress: Progress = lambda *_: None,
+) -> Exported:
+    """Export a workspace, or resume or refresh the export in `folder`. Nothing in the workspace changes.
+
+    :param profile: a profile of `~/.databrickscfg`; by default the SDK's usual variables and profile.
+    :param jobs: ids, names or globs of the jobs to export; all by default.
+    :param sources: also fetch the tasks' notebooks and files. An export that has them always refreshes them.
+    :param days: also fetch the finished runs of so many days.
+    :param max_runs: the most runs to fetch for one job, newest first.
+    :param parallel: how many requests are made at once.
+    """
+    reader = WorkspaceReader(profile)
+    target = ExportFolder(folder, reader.host)
+    # Old code beside new jobs would mislead whatever reads it.
+    sources = sources or (folder / "sources").exists()
+    export = _Export(reader, target, parallel, progress)
+    names = export.list_jobs(jobs)
+    manifest = target.begin({"jobs": list(jobs), "sources": sources, "days": days, "max_runs": max_runs})
+    job_ids = export.fetch_jobs(names)
+    counts = {"jobs": len(job_ids), "sources": export.fetch_sources(job_ids) if sources else 0, "runs": 0}
+    if days:
+        since = datetime.fromisoformat(manifest["time"]) - timedelta(days=days)
+        counts["runs"] = export.fetch_runs({one: names[one] for one in job_ids}, since, max_runs)
+    if export.findings:
+        export.require_access()
+    manifest |= {"complete": True, "counts": counts}
+    manifest["findings"] = [finding.to_json() for finding in export.findings]
+    target.publish(manifest)
+    return Exported(manifest, export.findings)
+
+
+class _Export:
+    def __init__(
+        self, reader: WorkspaceReader, target: ExportFolder, parallel: int, progress: Progress
+    ) -> None:
+        self._reader, self._target, self._parallel, self._progress = reader, target, parallel, progress
+        self.findings: list[Finding] = []
+
+    def list_jobs(self, wanted: Sequence[str]) -> dict[int, str]:
+        names: dict[int, str] = {}
+        try:
+            for page in self._reader.pages("2.2/jobs/list", limit=100):
+                names |= {
+                    job["job_id"]: job.get("settings", {}).get("name", "") for job in page.get("jobs", ())
+                }
+                self._progress("Listing jobs", len(names), None)
+        except RefusedError as error:
+            raise self._reader.failure(f"The jobs cannot be listed: {error}") from None
+        chosen: dict[int, str] = {}
+        for text in wanted:
+            found = {one: name for one, name in names.items() if text in (name, str(one))}
+            found = found or {one: name for one, name in names.items() if fnmatchcase(name, text)}
+            if not found:
+                raise InputError.of(
+                    "unknown-job", f"No job in {self._reader.host} has the name or id {text!r}."
+                )
+            chosen |= found
+        return chosen if wanted else names
+
+    def require_access(self) -> None:
+        """An expired token is refused in the same way as one forbidden file, but must not end as complete."""
+        try:
+            self._reader.get("2.2/jobs/list", limit=1)
+        except RefusedError as error:
+            raise self._reader.failure(f"Access was lost: {error}") from None
+
+    def fetch_jobs(self, names: dict[int, str]) -> list[int]:
+        folder, unreadable = self._target.staging / "jobs", []
+        for path in folder.glob("*.json"):
+            if int(path.stem) not in names:
+                path.unlink()
+        missing = [job_id for job_id in names if not (folder / f"{job_id}.json").exists()]
+        for job_id, job in self._each("Jobs", missing, self._reader.job, len(names)):
+            if not isinstance(job, RefusedError):
+                self._target.write(f"jobs/{job_id}.json", as_json(job))
+            elif not job.gone:
+                message = f"Job {job_id} cannot be exported: {job} Try again, or choose others with --job."
+                unreadable.append(Finding("job-not-exported", Level.BLOCKED, message, names[job_id]))
+        if unreadable:
+            raise LakeflowError(unreadable)
+        return [job_id for job_id in names if (folder / f"{job_id}.json").exists()]
+
+    def fetch_sources(self, job_ids: list[int]) -> int:
+        staging = self._target.staging
+        (staging / "sources").mkdir(exist_ok=True)
+        jobs = (json.loads((staging / f"jobs/{job_id}.json").read_bytes()) for job_id in job_ids)
+        waiting = {path for job in jobs for path in source_paths(job["settings"])}
+        seen: set[str] = set()
+        names: set[str] = set()
+        fetch = partial(fetch_source, self._reader, staging=staging)
+        while waiting:
+            seen |= waiting
+            batch, waiting = sorted(waiting), set()
+            for path, source in self._each("Sources", batch, fetch, len(seen)):
+                if isinstance(source, RefusedError) or source.name in names:
+                    why = source if isinstance(source, RefusedError) else f"Two paths lead to {source.name}."
+                    message = f"{path} is left out, so its code is not checked: {why}"
+                    self.findings.append(Finding("source-not-exported", Level.DIFFERS, message))
+                    continue
+                self._target.write(source.name, source.content)
+                names.add(source.name)
+                waiting |= set(run_targets(path, source)) - seen
+        return len(names)
+
+    def fetch_runs(self, names: dict[int, str], since: datetime, most: int) -> int:
+        files: dict[int, str] = {}
+        for job_id, run_ids in self._each("Listing runs", names, partial(self._run_ids, since, most + 1)):
+            if isinstance(run_ids, RefusedError):
+                self._runs_left_out(f"Its runs cannot be listed: {run_ids}", names[job_id])
+                continue
+            if len(run_ids) > most:
+                self._runs_left_out(f"Only its newest {most} runs are kept. Raise --max-runs.", names[job_id])
+            files |= {run_id: f"runs/{job_id}/{run_id}.json" for run_id in run_ids[:most]}
+        missing = [run_id for run_id, name in files.items() if not (self._target.staging / name).exists()]
+        for run_id, run in self._each("Runs", missing, self._reader.run, len(files)):
+            if isinstance(run, RefusedError):
+                self._runs_left_out(f"{files.pop(run_id)} is left out: {run}", None)
+            else:
+                self._target.write(files[run_id], as_json(run))
+        return len(files)
+
+    def _runs_left_out(self, message: str, job: str | None) -> None:
+        self.findings.append(Finding("runs-not-exported", Level.EXACT, message, job))
+
+    def _run_ids(self, since: datetime, most: int, job_id: int) -> list[int]:
+        query: dict[str, Any] = {"start_time_from": int(since.timestamp() * 1000), "completed_only": True}
+        pages = self._reader.pages("2.2/jobs/runs/list", job_id=job_id, limit=25, **query)
+        return list(islice((int(run["run_id"]) for page in pages for run in page.get("runs", ())), most))
+
+    def _each(
+        self, stage: str, items: Collection[_Item], fetch: Callable[[_Item], _Answer], total: int = 0
+    ) -> Iterator[tuple[_Item, _Answer | RefusedError]]:
+        def attempt(item: _Item) -> tuple[_Item, _Answer | RefusedError]:
+            try:
+                return item, fetch(item)
+            except RefusedError as error:
+                return item, error
+
+        total = total or len(items)
+        # Unlike an executor's, these threads do not hold up Ctrl-C while they wait to retry.
+        with ThreadPool(self._parallel) as pool:
+            for done, answer in enumerate(pool.imap(attempt, items), total - len(items) + 1):
+                yield answer
+                self._progress(stage, done, total)

@@ -1,0 +1,145 @@
+"""Watching a run until it ends. A worker and the triggerer take the same steps."""
+
+import time
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from airflow_lakeflow.engine.bodies import Result
+from airflow_lakeflow.runs.decode import result_from_api
+from airflow_lakeflow.semantics.states import SUCCEEDED, State
+from airflow_lakeflow.workspace.api_error import ApiError
+from airflow_lakeflow.workspace.client import PATIENCE_SECONDS, Client, Json, log
+
+STILL_WANTED = ("deferred", "scheduled", "queued", "running", "up_for_retry")
+"""The states of an Airflow task in which this try or another will come back to its run."""
+
+_ACTIVE = ("QUEUED", "PENDING", "RUNNING", "TERMINATING", "BLOCKED", "WAITING", "WAITING_FOR_RETRY")
+_CANCEL_PATIENCE_SECONDS = 20
+_BY_TERMINATION_CODE = {
+    "SUCCESS": State.SUCCESS,
+    "SUCCESS_WITH_FAILURES": State.SUCCESS_WITH_FAILURES,
+    "USER_CANCELED": State.CANCELED,
+    "CANCELED": State.CANCELED,
+    "MAX_CONCURRENT_RUNS_EXCEEDED": State.MAXIMUM_CONCURRENT_RUNS_REACHED,
+}
+
+
+def result_of(entry: Mapping[str, Any]) -> Result | None:
+    """How a run or a task run ended, or None while it is going. What is unknown is never a success."""
+    state, status = entry.get("state") or {}, entry.get("status") or {}
+    if result := result_from_api({"state": state, "status": status}):
+        named, life_cycle = state.get("result_state"), state.get("life_cycle_state")
+        if result.state in SUCCEEDED and life_cycle != "TERMINATED":
+            return Result(State.FAILED, f"It ended {life_cycle}. {result.message}")
+        if named and named not in State.__members__:
+            return result._replace(message=f"The result {named} is unknown. {result.message}")
+        return result
+    if state or status.get("state") != "TERMINATED":
+        return None
+    # `state` is deprecated, and `status` succeeds it.
+    details = status.get("termination_details", {})
+    code = details.get("code")
+    return Result(_BY_TERMINATION_CODE.get(code, State.FAILED), details.get("message", ""), code=code)
+
+
+def repairs_of(run: Json) -> list[Json]:
+    """A run's repairs, oldest first."""
+    repairs = (item for item in run.get("repair_history", ()) if item.get("type") == "REPAIR")
+    return sorted(repairs, key=lambda item: item.get("start_time") or float("inf"))
+
+
+def started(run: Json) -> float:
+    """When the run, or its latest repair, started."""
+    return float([run, *repairs_of(run)][-1].get("start_time", 0)) / 1000 or time.time()
+
+
+def lasted(run: Json) -> float:
+    """How long a finished run took, by the workspace's own clock."""
+    return max(float(run.get("end_time", 0)) / 1000 - started(run), 0)
+
+
+class Watch(NamedTuple):
+    """What to wait for."""
+
+    run_id: int
+    repairs: int = 0
+    """The run's state does not count until it shows so many repairs."""
+    timeout: float | None = None
+    """Cancel the run when it has been going for so many seconds."""
+    deadline: float | None = None
+    """Cancel the run at this time."""
+    not_before: float = 0
+    """Go on waiting until this time, even if the run has ended."""
+
+    def has_ended(self, run: Json) -> bool:
+        """Whether this answer of `runs/get` is the last."""
+        repairs = repairs_of(run)
+        repairing = repairs and "state" in repairs[-1] and result_of(repairs[-1]) is None
+        return result_of(run) is not None and len(repairs) >= self.repairs and not repairing
+
+
+class Watcher:
+    """Polls one run. Throttling and outages never end the wait."""
+
+    def __init__(self, client: Client, watch: Watch) -> None:
+        self._client, self._watch = client, watch
+        self._answered, self._cancelled = time.monotonic(), False
+        self._shown: str | None = None
+
+    def step(self) -> float | None:
+        """Look once. Returns the seconds to sleep before the next look, or None when the wait is over."""
+        if (early := self._watch.not_before - time.time()) > 0:
+            return early
+        try:
+            wait = self._look()
+        except ApiError as error:
+            silence = time.monotonic() - self._answered
+            if error.missing or (not error.transient and silence > PATIENCE_SECONDS):
+                raise
+            log.warning("%s. Run %s goes on, and so does the wait.", error, self._watch.run_id)
+            return max(error.retry_after, self._client.pause(silence))
+        self._answered = time.monotonic()
+        return wait
+
+    def cancel(self) -> None:
+        """Cancel the run, unless it has ended or a later repair has taken it over."""
+
+        def attempt() -> None:
+            run = self._get()
+            if not self._watch.has_ended(run) and len(repairs_of(run)) <= self._watch.repairs:
+                self._cancel()
+
+        self._client.patiently(attempt, _CANCEL_PATIENCE_SECONDS)
+
+    def _look(self) -> float | None:
+        watch, run = self._watch, self._get()
+        if watch.has_ended(run):
+            return None
+        self._show(run)
+        limits = (watch.deadline, watch.timeout and started(run) + watch.timeout)
+        left = min(filter(None, limits), default=float("inf")) - time.time()
+        if left <= 0 and not self._cancelled:
+            self._cancel()
+        wait = self._client.pause(-left / 4 if self._cancelled else (time.time() - started(run)) / 10)
+        return wait if self._cancelled else min(wait, left)
+
+    def _get(self) -> Json:
+        query = {"run_id": self._watch.run_id, "include_history": True}
+        return self._client.request("GET", "2.2/jobs/runs/get", query)
+
+    def _cancel(self) -> None:
+        log.warning("Cancelling run %s.", self._watch.run_id)
+        self._client.request("POST", "2.2/jobs/runs/cancel", {"run_id": self._watch.run_id})
+        self._cancelled = True
+
+    def _show(self, run: Json) -> None:
+        state = run.get("state") or {}
+        name = state.get("life_cycle_state") or run.get("status", {}).get("state")
+        if name == self._shown:
+            return
+        self._shown = name
+        if name in _ACTIVE or result_of(run):
+            why = state.get("queue_reason") or state.get("state_message", "")
+            log.info("Run %s is %s. %s", self._watch.run_id, name, why)
+        else:
+            log.warning("Run %s is in the unknown state %s. Still waiting.", self._watch.run_id, name)
