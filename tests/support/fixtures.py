@@ -19,3 +19,20 @@ def cluster():
 
     with Cluster() as running:
         yield running
+
+
+@pytest.fixture
+def workspace(embedded_airflow):
+    """A stand-in workspace that the embedded Airflow is connected to."""
+    from tests.support.on_databricks import Workspace
+
+    with Workspace(embedded_airflow) as standin:
+        yield standin
+
+
+@pytest.fixture
+def project(tmp_path):
+    """A folder for a job's own code."""
+    from tests.support.local_code import Project
+
+    return Project(tmp_path)

@@ -1,6 +1,6 @@
 """Tables of what Quartz answers: expression, zone, a moment, and the next eight fire times or INVALID.
 
-tests/calendar/quartz-answers.tsv holds what `CronExpression.getNextValidTimeAfter` of Quartz 2.3.2 on
+tests/semantics/schedules/quartz-answers.tsv holds what `CronExpression.getNextValidTimeAfter` of Quartz 2.3.2 on
 OpenJDK 17 gave for this project's own expressions.
 """
 
@@ -24,7 +24,7 @@ both_tables = pytest.mark.parametrize("table", ["own", "public"])
 
 
 def answers(table):
-    own = Path(__file__).parents[1] / "calendar" / "quartz-answers.tsv"
+    own = Path(__file__).parents[1] / "semantics" / "schedules" / "quartz-answers.tsv"
     path = own if table == "own" else data_folder() / "quartz-fire-times.tsv"
     found = []
     for line in path.read_text().splitlines():

@@ -21,7 +21,7 @@ from airflow_lakeflow.equivalence.embedded.rpc import private_environment
 from tests.support.cli import cli
 from tests.support.jobs import QUALITY_GATE, job_settings, task
 
-PROJECT = Path(__file__).parents[2]
+PROJECT = Path(__file__).parents[3]
 WHEEL = f"airflow_lakeflow-{__version__}-py3-none-any.whl"
 CONSTRAINTS = "https://raw.githubusercontent.com/apache/airflow/constraints-{}/constraints-3.12.txt"
 
