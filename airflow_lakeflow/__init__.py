@@ -3,6 +3,8 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from airflow_lakeflow.release import __version__ as __version__
+
 if TYPE_CHECKING:
     from airflow_lakeflow.dags.dag import LakeflowDag as LakeflowDag
     from airflow_lakeflow.dags.folder import lakeflow_dags as lakeflow_dags
@@ -15,8 +17,6 @@ if TYPE_CHECKING:
     from airflow_lakeflow.operators.task import LakeflowTaskOperator as LakeflowTaskOperator
     from airflow_lakeflow.spec.loading import load_jobs as load_jobs
     from airflow_lakeflow.spec.model import Job as Job
-
-__version__ = "0.1.0"
 
 # Imported on first use: Airflow imports this package while it is still starting, and for every DAG file.
 _EXPORTS = {

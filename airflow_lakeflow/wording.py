@@ -1,7 +1,8 @@
 """Numbers, lists and times as sentences and reports spell them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
+from difflib import get_close_matches
 
 _NAMED = 3
 
@@ -48,3 +49,9 @@ def price(amount: float) -> str:
     """A unit price, with at least two decimals: `0.40`, `0.055`."""
     text = f"{amount:,.6f}"
     return text[:-4] + text[-4:].rstrip("0")
+
+
+def suggest(name: str, known: Iterable[str]) -> str:
+    """A sentence offering the nearest known name, with a leading space, or ""."""
+    near = get_close_matches(name, list(known), n=1)
+    return f" Did you mean {near[0]!r}?" if near else ""

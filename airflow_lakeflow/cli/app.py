@@ -7,8 +7,8 @@ from typing import Annotated
 
 import typer
 
-from airflow_lakeflow import __version__
 from airflow_lakeflow.errors import InputError, LakeflowError
+from airflow_lakeflow.release import __version__
 
 COMMANDS = (
     "validate",

@@ -9,12 +9,13 @@ from functools import partial
 from itertools import count
 from typing import Any
 
-from airflow_lakeflow.engine.bodies import Bodies, Finish, Result, Stop
+from airflow_lakeflow.engine.bodies import Bodies, Finish, Stop
 from airflow_lakeflow.engine.event_loop import EventLoop, Timer
 from airflow_lakeflow.engine.retrying import Attempts
 from airflow_lakeflow.engine.scenarios.model import Scenario, TaskScript
 from airflow_lakeflow.runs.model import Run, TaskRun
 from airflow_lakeflow.runs.reasons import Parent, explain
+from airflow_lakeflow.runs.result import Result
 from airflow_lakeflow.semantics.for_each import gathered_values
 from airflow_lakeflow.semantics.job_result import job_result, run_job_state
 from airflow_lakeflow.semantics.references.scope import Iteration, Scope, TaskFacts, Trigger

@@ -9,11 +9,12 @@ from datetime import UTC, datetime
 from functools import partial
 from typing import TYPE_CHECKING
 
-from airflow_lakeflow.engine.bodies import Attempt, Finish, Result, Stop
+from airflow_lakeflow.engine.bodies import Attempt, Finish, Stop
 from airflow_lakeflow.engine.event_loop import Timer
 from airflow_lakeflow.engine.scenarios.model import TaskScript
 from airflow_lakeflow.engine.scenarios.playing import loop_inputs, run_condition, start_scripted, timed_out
 from airflow_lakeflow.runs.model import TaskRun
+from airflow_lakeflow.runs.result import Result
 from airflow_lakeflow.semantics.conditions import compared_placeholder
 from airflow_lakeflow.semantics.for_each import concurrency, loop_result
 from airflow_lakeflow.semantics.references.parameters import resolve_task, run_parameters

@@ -8,8 +8,8 @@ import requests
 from airflow.providers.databricks.hooks.databricks_base import BaseDatabricksHook
 from tenacity import stop_after_attempt
 
-from airflow_lakeflow import __version__
 from airflow_lakeflow.errors import LakeflowError
+from airflow_lakeflow.release import __version__
 from airflow_lakeflow.workspace.api_error import NOT_FROM_THE_API, ApiError
 
 _TIMEOUT_SECONDS = 60

@@ -7,7 +7,6 @@ from datetime import UTC, date, datetime
 from pathlib import Path
 from typing import Any
 
-from airflow_lakeflow import __version__
 from airflow_lakeflow.findings import Finding, Level
 from airflow_lakeflow.migration.assessment import STAY, Assessment, Assessor, unreadable_to_json
 from airflow_lakeflow.migration.capacity import costs
@@ -24,6 +23,7 @@ from airflow_lakeflow.migration.job_links import Links
 from airflow_lakeflow.migration.proofs import Proofs, prove
 from airflow_lakeflow.migration.recommendation import RULES, Evidence, recommend
 from airflow_lakeflow.migration.targets import paused_targets
+from airflow_lakeflow.release import __version__
 from airflow_lakeflow.semantics.schedules.triggers import waits
 from airflow_lakeflow.spec.jobs import Jobs
 from airflow_lakeflow.translate.databricks.clusters import cluster_starts

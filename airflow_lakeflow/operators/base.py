@@ -5,6 +5,7 @@ from __future__ import annotations
 from datetime import timedelta
 from typing import TYPE_CHECKING, Any
 
+from airflow_lakeflow.contract import SPARE_TRIES
 from airflow_lakeflow.version_compat import NO_RETRY_POLICY, BaseOperator
 
 if TYPE_CHECKING:
@@ -12,8 +13,6 @@ if TYPE_CHECKING:
 
     from airflow_lakeflow.operators.config import JobConfig
 
-SPARE_TRIES = 3
-"""Extra Airflow tries on the Databricks backend, for when a worker dies. They never repeat any work."""
 
 UNINHERITED: dict[str, Any] = {
     "trigger_rule": "all_success",

@@ -4,20 +4,19 @@ from __future__ import annotations
 
 from typing import Any
 
+from airflow_lakeflow.contract import URL_XCOM
 from airflow_lakeflow.version_compat import BaseOperatorLink, stored_xcom
-
-URL_KEY = "run_page_url"
 
 
 class LakeflowRunLink(BaseOperatorLink):
     """Shows from the moment that the run is launched."""
 
     name = "Databricks run"
-    xcom_key = URL_KEY
+    xcom_key = URL_XCOM
 
     def get_link(self, operator: Any, *, ti_key: Any) -> str:
         """The run's page, or "" if there is no run yet."""
-        return str(stored_xcom(ti_key, URL_KEY) or "")
+        return str(stored_xcom(ti_key, URL_XCOM) or "")
 
 
 RUN_LINKS = (LakeflowRunLink(),)

@@ -4,12 +4,12 @@ from collections.abc import Mapping
 from datetime import UTC, datetime
 from typing import Any
 
-from airflow_lakeflow.engine.bodies import Result
 from airflow_lakeflow.errors import InputError
 from airflow_lakeflow.runs.encode import EXTENSION, FORMAT
 from airflow_lakeflow.runs.model import Run, TaskRun
+from airflow_lakeflow.runs.result import Result
 from airflow_lakeflow.semantics.references.scope import Iteration, Trigger
-from airflow_lakeflow.semantics.states import State
+from airflow_lakeflow.semantics.states import SUCCEEDED, State
 from airflow_lakeflow.semantics.task_types import CONDITION, FOR_EACH, task_type
 
 _PHASES = ("queue", "setup", "execution", "cleanup")
@@ -132,3 +132,36 @@ def _task_run(entry: Mapping[str, Any]) -> TaskRun:
 
 def _seconds(milliseconds: Any) -> float | None:
     return int(milliseconds) / 1000 if milliseconds else None
+
+
+_BY_TERMINATION_CODE = {
+    "SUCCESS": State.SUCCESS,
+    "SUCCESS_WITH_FAILURES": State.SUCCESS_WITH_FAILURES,
+    "USER_CANCELED": State.CANCELED,
+    "CANCELED": State.CANCELED,
+    "MAX_CONCURRENT_RUNS_EXCEEDED": State.MAXIMUM_CONCURRENT_RUNS_REACHED,
+}
+
+
+def result_of(entry: Mapping[str, Any]) -> Result | None:
+    """How a run or a task run ended, or None while it is going. What is unknown is never a success."""
+    state, status = entry.get("state") or {}, entry.get("status") or {}
+    if result := result_from_api({"state": state, "status": status}):
+        named, life_cycle = state.get("result_state"), state.get("life_cycle_state")
+        if result.state in SUCCEEDED and life_cycle != "TERMINATED":
+            return Result(State.FAILED, f"It ended {life_cycle}. {result.message}")
+        if named and named not in State.__members__:
+            return result._replace(message=f"The result {named} is unknown. {result.message}")
+        return result
+    if state or status.get("state") != "TERMINATED":
+        return None
+    # `state` is deprecated, and `status` succeeds it.
+    details = status.get("termination_details", {})
+    code = details.get("code")
+    return Result(_BY_TERMINATION_CODE.get(code, State.FAILED), details.get("message", ""), code=code)
+
+
+def repairs_of(run: dict[str, Any]) -> list[dict[str, Any]]:
+    """A run's repairs, oldest first."""
+    repairs = (item for item in run.get("repair_history", ()) if item.get("type") == "REPAIR")
+    return sorted(repairs, key=lambda item: item.get("start_time") or float("inf"))

@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from airflow_lakeflow.engine.bodies import Result
 from airflow_lakeflow.runs.model import Run, TaskRun
+from airflow_lakeflow.runs.result import Result
 from airflow_lakeflow.semantics.states import NEVER_RAN, State
 from airflow_lakeflow.semantics.task_types import CONDITION, FOR_EACH, task_type
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from airflow_lakeflow.engine.bodies import Result
+from airflow_lakeflow.runs.result import Result
 from airflow_lakeflow.semantics.references.scope import Iteration, Trigger
 from airflow_lakeflow.semantics.states import FAILURES, NEVER_RAN, State
 

@@ -6,7 +6,7 @@ import time
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
-from airflow_lakeflow.operators.base import SPARE_TRIES
+from airflow_lakeflow.contract import SPARE_TRIES
 from airflow_lakeflow.runtime.context import RunContext, running, too_late
 from airflow_lakeflow.semantics.references.parameters import resolve_task
 from airflow_lakeflow.semantics.references.scope import CurrentTask

@@ -11,22 +11,21 @@ from functools import cached_property
 from hashlib import sha256
 from typing import TYPE_CHECKING, Any
 
-from airflow_lakeflow.engine.bodies import Result
+from airflow_lakeflow.contract import RECORD_XCOM, SCENARIO_CONF
 from airflow_lakeflow.errors import LakeflowError
 from airflow_lakeflow.operators.base import LakeflowOperator
 from airflow_lakeflow.operators.config import JobConfig
-from airflow_lakeflow.runtime.records import XCOM_KEY, Record, Records, argument
+from airflow_lakeflow.runs.result import Result
+from airflow_lakeflow.runtime.records import Record, Records, argument
 from airflow_lakeflow.semantics.references.parameters import run_parameters
 from airflow_lakeflow.semantics.references.scope import CurrentTask, Iteration, Scope, Trigger
 from airflow_lakeflow.semantics.references.values import as_text
-from airflow_lakeflow.semantics.selection import suggest
 from airflow_lakeflow.semantics.states import State
 from airflow_lakeflow.version_compat import fail_task
+from airflow_lakeflow.wording import suggest
 
 if TYPE_CHECKING:
     from airflow_lakeflow.engine.scenarios.model import Scenario
-
-SCENARIO_KEY = "lakeflow_scenario"
 
 
 @contextmanager
@@ -34,8 +33,8 @@ def running(operator: LakeflowOperator, context: Any, job: JobConfig | None = No
     """Enter a task. What is the user's to fix fails it at once, since a retry would change nothing."""
     try:
         run = RunContext(operator, context, job or operator.job)
-        if run.job.backend == "databricks" and SCENARIO_KEY in run.conf:
-            fail_task(f"{SCENARIO_KEY} is for the local backend. Nothing was launched on Databricks.")
+        if run.job.backend == "databricks" and SCENARIO_CONF in run.conf:
+            fail_task(f"{SCENARIO_CONF} is for the local backend. Nothing was launched on Databricks.")
         yield run
     except LakeflowError as error:
         fail_task(str(error))
@@ -67,11 +66,11 @@ class RunContext:
     @cached_property
     def scenario(self) -> Scenario | None:
         """The script that stands in for the tasks' code, if the DAG run was given one."""
-        if SCENARIO_KEY not in self.conf:
+        if SCENARIO_CONF not in self.conf:
             return None
         from airflow_lakeflow.engine.scenarios.reader import scenario_from_data
 
-        scenario = scenario_from_data(self.conf[SCENARIO_KEY])
+        scenario = scenario_from_data(self.conf[SCENARIO_CONF])
         return scenario.jobs.get(self.job.key, scenario)
 
     @cached_property
@@ -216,7 +215,7 @@ class RunContext:
             fail_task("A DAG in tasks mode cannot take `only` from its conf. Translate it with --only.")
         known = {argument(task, "task_key") for task in self.context["dag"].tasks} - {None}
         for key in sorted(self.scenario.tasks.keys() - known if self.scenario else ()):
-            fail_task(f"{SCENARIO_KEY} names {key!r}, which is no task here.{suggest(key, known)}")
+            fail_task(f"{SCENARIO_CONF} names {key!r}, which is no task here.{suggest(key, known)}")
 
     def publish(
         self,
@@ -237,7 +236,7 @@ class RunContext:
             position=self.iteration.position if self.iteration else None,
             job_start=self.start_time.isoformat(),
         )
-        self.ti.xcom_push(key=XCOM_KEY, value=record.to_xcom())
+        self.ti.xcom_push(key=RECORD_XCOM, value=record.to_xcom())
 
     def conclude(self, result: Result) -> None:
         """Return for a success; for anything else, fail the task with no retry."""

@@ -5,8 +5,8 @@ from __future__ import annotations
 from math import ceil
 from typing import TYPE_CHECKING, Any
 
-from airflow_lakeflow.engine.bodies import Result
 from airflow_lakeflow.engine.scenarios.playing import loop_inputs, timed_out
+from airflow_lakeflow.runs.result import Result
 from airflow_lakeflow.runtime.context import RunContext, running, too_late
 from airflow_lakeflow.runtime.records import Record
 from airflow_lakeflow.runtime.steps import is_late

@@ -5,8 +5,9 @@ from collections.abc import Iterator, Mapping
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from airflow_lakeflow.engine.bodies import Result
+from airflow_lakeflow.contract import RECORD_XCOM
 from airflow_lakeflow.operators.config import JobConfig
+from airflow_lakeflow.runs.result import Result
 from airflow_lakeflow.semantics.for_each import gathered_values
 from airflow_lakeflow.semantics.references.scope import TaskFacts
 from airflow_lakeflow.semantics.references.values import TaskError, compact_json
@@ -14,7 +15,6 @@ from airflow_lakeflow.semantics.run_if import upstream_label
 from airflow_lakeflow.semantics.states import AIRFLOW_STATE, State
 from airflow_lakeflow.version_compat import pull_mapped, task_states
 
-XCOM_KEY = "lakeflow"
 _FROM_AIRFLOW = {"success": State.SUCCESS, "failed": State.FAILED, "skipped": State.EXCLUDED}
 
 
@@ -83,7 +83,7 @@ class Records:
 
     def pushed(self, task_id: str) -> Record | None:
         """The last record that an unmapped task pushed, whatever has happened to the task since."""
-        pushed = self._context["ti"].xcom_pull(task_ids=task_id, key=XCOM_KEY, map_indexes=-1)
+        pushed = self._context["ti"].xcom_pull(task_ids=task_id, key=RECORD_XCOM, map_indexes=-1)
         return Record.from_xcom(pushed) if pushed else None
 
     def of(self, task_id: str) -> Record | None:
@@ -97,7 +97,7 @@ class Records:
         states = task_states(self._context, task_id)
         pushed = {
             each.position: each
-            for each in map(Record.from_xcom, pull_mapped(self._context, task_id, XCOM_KEY))
+            for each in map(Record.from_xcom, pull_mapped(self._context, task_id, RECORD_XCOM))
         }
         return [
             pushed.get(position) or Record(Result(_FROM_AIRFLOW[state]), position=position)

@@ -5,8 +5,8 @@ from __future__ import annotations
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any
 
-from airflow_lakeflow.engine.bodies import Result
 from airflow_lakeflow.engine.scenarios.playing import run_condition
+from airflow_lakeflow.runs.result import Result
 from airflow_lakeflow.runtime.context import RunContext, running, too_late
 from airflow_lakeflow.semantics.conditions import compared_placeholder
 from airflow_lakeflow.semantics.references.values import TaskError

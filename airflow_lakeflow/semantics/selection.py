@@ -5,12 +5,13 @@ Source: https://docs.databricks.com/aws/en/jobs/disabled-tasks and the Jobs API'
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
-from difflib import get_close_matches
+from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from airflow_lakeflow.errors import InputError
+from airflow_lakeflow.graphs import closure
 from airflow_lakeflow.semantics.states import RunIf
+from airflow_lakeflow.wording import suggest
 
 if TYPE_CHECKING:
     from airflow_lakeflow.spec.model import Dependency, Job, Task
@@ -73,12 +74,6 @@ def require_parameters(job: Job, names: Iterable[str]) -> None:
         raise InputError.of("unknown-parameter", message)
 
 
-def suggest(name: str, known: Iterable[str]) -> str:
-    """A sentence offering the nearest known name, with a leading space, or ""."""
-    near = get_close_matches(name, list(known), n=1)
-    return f" Did you mean {near[0]!r}?" if near else ""
-
-
 def ancestors(job: Job, keys: Iterable[str]) -> set[str]:
     """The tasks and everything they depend on."""
     return closure(keys, lambda key: (edge.task_key for edge in job.by_key[key].depends_on))
@@ -87,14 +82,3 @@ def ancestors(job: Job, keys: Iterable[str]) -> set[str]:
 def descendants(job: Job, keys: Iterable[str]) -> set[str]:
     """The tasks and everything that depends on them."""
     return closure(keys, job.dependents.__getitem__)
-
-
-def closure(keys: Iterable[str], neighbours: Callable[[str], Iterable[str]]) -> set[str]:
-    """The keys and all that can be reached from them."""
-    found = set(keys)
-    stack = list(found)
-    while stack:
-        new = set(neighbours(stack.pop())) - found
-        found |= new
-        stack.extend(new)
-    return found

@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from airflow_lakeflow.findings import Finding, Level, Location
-from airflow_lakeflow.semantics.selection import suggest
 from airflow_lakeflow.spec.model import DeployValue
+from airflow_lakeflow.wording import suggest
 
 _ERRORS_WITH_HINTS = 20
 

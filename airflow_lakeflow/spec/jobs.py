@@ -5,9 +5,8 @@ from typing import Any
 
 from airflow_lakeflow.errors import InputError
 from airflow_lakeflow.findings import Finding, Level
-from airflow_lakeflow.semantics.selection import suggest
 from airflow_lakeflow.spec.model import Job
-from airflow_lakeflow.wording import first_few
+from airflow_lakeflow.wording import first_few, suggest
 
 _KEYS_SHOWN = 20
 

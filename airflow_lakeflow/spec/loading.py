@@ -8,7 +8,6 @@ from typing import Any
 
 from airflow_lakeflow.errors import InputError
 from airflow_lakeflow.findings import Finding, Level, Location
-from airflow_lakeflow.semantics.selection import suggest
 from airflow_lakeflow.spec.assembly import assemble, build
 from airflow_lakeflow.spec.documents.limits import MAX_DEPTH, measure, too_deep
 from airflow_lakeflow.spec.formats.discovery import discover
@@ -18,6 +17,7 @@ from airflow_lakeflow.spec.local_files import LocalFiles
 from airflow_lakeflow.spec.model import Job
 from airflow_lakeflow.spec.validation.cleaning import clean, plain
 from airflow_lakeflow.spec.validation.tasks import check
+from airflow_lakeflow.wording import suggest
 
 __all__ = ["Jobs", "job_from_settings", "load_jobs", "without_garbage_collection"]
 

@@ -13,11 +13,11 @@ from airflow_lakeflow.equivalence.embedded.client import EmbeddedAirflow
 from airflow_lakeflow.equivalence.result import Comparison, SideBySide, attempts_made
 from airflow_lakeflow.report.comparison.terminal import side_by_side_text
 from airflow_lakeflow.runs.table import run_table
-from airflow_lakeflow.semantics.selection import suggest
 from airflow_lakeflow.semantics.states import AIRFLOW_STATE, State
 from airflow_lakeflow.spec.loading import load_jobs
 from airflow_lakeflow.spec.model import Job
 from airflow_lakeflow.translate.options import Options
+from airflow_lakeflow.wording import suggest
 
 __tracebackhide__ = True  # A failure points at the user's line.
 

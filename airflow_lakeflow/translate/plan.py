@@ -2,9 +2,9 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from enum import StrEnum
 from typing import Any, NamedTuple
 
+from airflow_lakeflow.contract import Role
 from airflow_lakeflow.findings import Finding, Level, verdict
 
 
@@ -33,27 +33,6 @@ class ConfigField(NamedTuple):
     """An attribute of the plan's `config`."""
 
     name: str
-
-
-class Role(StrEnum):
-    """What a node does, as far as the states of a run are concerned."""
-
-    TASK = "task"
-    """Mirrors a Lakeflow task that does work, and may fail. In `mode="job"`, the whole job."""
-    CONDITION = "condition"
-    """Mirrors an if/else task. It may fail."""
-    OUTCOME = "outcome"
-    """Succeeds if its one upstream, a condition, gave `arguments["outcome"]`; otherwise skips itself."""
-    DISABLED = "disabled"
-    """Mirrors a disabled or left-out task: it always skips itself."""
-    GATE = "gate"
-    """Does nothing and never fails. The scheduler resolves it from its trigger rule."""
-    STEP = "step"
-    """A worker task that never fails by itself, such as a loop's inputs."""
-    ITERATION = "iteration"
-    """The mapped task of a for each. Its instances may fail, and with no items it is skipped."""
-    LOOP = "loop"
-    """Mirrors a for each task: it fails if an iteration did, or if the inputs were bad."""
 
 
 @dataclass(slots=True)

@@ -5,23 +5,25 @@ from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
 from typing import Any
 
+from airflow_lakeflow.contract import Role
 from airflow_lakeflow.errors import InputError
 from airflow_lakeflow.findings import Finding, Level, verdict
 from airflow_lakeflow.semantics.for_each import concurrency
 from airflow_lakeflow.semantics.readings import reading_dependent
 from airflow_lakeflow.semantics.retries import SERVERLESS_RETRIES
-from airflow_lakeflow.semantics.selection import select, suggest
+from airflow_lakeflow.semantics.selection import select
 from airflow_lakeflow.semantics.states import Reading
 from airflow_lakeflow.spec.embedding import deploy_values_to_data, job_to_data
 from airflow_lakeflow.spec.model import Job
 from airflow_lakeflow.translate import findings as notes
 from airflow_lakeflow.translate.databricks.planner import DatabricksPart, plan_databricks
 from airflow_lakeflow.translate.options import Backend, Mode, Options
-from airflow_lakeflow.translate.plan import Call, ConfigField, Node, Plan, Role
+from airflow_lakeflow.translate.plan import Call, ConfigField, Node, Plan
 from airflow_lakeflow.translate.schedule.ownership import Watchers
 from airflow_lakeflow.translate.schedule.planner import CONFIG, Calendar, plan_calendar
 from airflow_lakeflow.translate.wiring.gates import gate
 from airflow_lakeflow.translate.wiring.nodes import TaskNodes
+from airflow_lakeflow.wording import suggest
 
 _DEFAULT_MAX_ACTIVE_TASKS = 16
 _START = "lakeflow.start"

@@ -4,24 +4,17 @@ from __future__ import annotations
 
 import asyncio
 import time
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator
 from typing import Any
 
 from airflow.triggers.base import BaseTrigger, TriggerEvent
 from asgiref.sync import sync_to_async
 
+from airflow_lakeflow.hooks.connection import connect
 from airflow_lakeflow.semantics.schedules.triggers import read_triggers
 from airflow_lakeflow.semantics.schedules.watching import fingerprint
 from airflow_lakeflow.version_compat import has_queued_run
-from airflow_lakeflow.workspace.client import Client, Json
 from airflow_lakeflow.workspace.data_watcher import look
-
-
-class _HastyClient(Client):
-    """The triggerer's few threads are shared, so an outage is left for the worker to sit out."""
-
-    def call(self, method: str, path: str, payload: Mapping[str, Any] | None = None) -> Json:
-        return self.request(method, path, payload)
 
 
 class LakeflowDataChangeTrigger(BaseTrigger):
@@ -47,7 +40,8 @@ class LakeflowDataChangeTrigger(BaseTrigger):
         super().__init__()  # type: ignore[no-untyped-call]
         self.triggers, self.conn_id, self.seen = triggers, conn_id, seen
         self.wake, self.dag_id, self.poll_seconds = wake, dag_id, poll_seconds
-        self._client = _HastyClient(conn_id) if conn_id else None
+        # The triggerer's few threads are shared, so an outage is left for the worker to sit out.
+        self._client = connect(conn_id, patient=False) if conn_id else None
 
     def serialize(self) -> tuple[str, dict[str, Any]]:
         """The class and its arguments."""

@@ -9,9 +9,9 @@ from typing import Any, TypeVar
 from airflow.triggers.base import BaseTrigger, TriggerEvent
 from asgiref.sync import sync_to_async
 
+from airflow_lakeflow.hooks.connection import connect
 from airflow_lakeflow.version_compat import instance_state
 from airflow_lakeflow.workspace.api_error import ApiError
-from airflow_lakeflow.workspace.client import Client
 from airflow_lakeflow.workspace.run_watcher import STILL_WANTED, Watch, Watcher
 
 T = TypeVar("T")
@@ -30,7 +30,7 @@ class LakeflowRunTrigger(BaseTrigger):
         self.databricks_conn_id = databricks_conn_id
         self.watch = watch
         self.progress = progress
-        self._watcher = Watcher(Client(databricks_conn_id), Watch(**watch))
+        self._watcher = Watcher(connect(databricks_conn_id), Watch(**watch))
         self._fired = False
 
     def serialize(self) -> tuple[str, dict[str, Any]]:

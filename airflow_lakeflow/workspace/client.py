@@ -8,13 +8,10 @@ import time
 from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property
 from itertools import count
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, Protocol, TypeVar
 
 from airflow_lakeflow.runs.pages import merged, merged_job
 from airflow_lakeflow.workspace.api_error import ApiError
-
-if TYPE_CHECKING:
-    from airflow_lakeflow.hooks.databricks import Transport
 
 Json = dict[str, Any]
 T = TypeVar("T")
@@ -26,20 +23,33 @@ _LONGEST_PAUSE_SECONDS = 30
 log = logging.getLogger("airflow.task.lakeflow")
 
 
+class Transport(Protocol):
+    """Sends one request to a workspace."""
+
+    @property
+    def url(self) -> str:
+        """The workspace's address."""
+
+    @property
+    def databricks_conn(self) -> Any:
+        """The Airflow connection."""
+
+    def send(self, method: str, path: str, payload: Mapping[str, Any]) -> Json:
+        """Make a request once. Raises `ApiError`."""
+
+
 class Client:
     """A workspace's REST API, by way of an Airflow connection of type `databricks`.
 
     Paths start with the API's version, as in `2.2/jobs/get`. Failures raise `ApiError`.
     """
 
-    def __init__(self, conn_id: str) -> None:
-        self.conn_id = conn_id
+    def __init__(self, conn_id: str, transport: Callable[[], Transport], patient: bool) -> None:
+        self.conn_id, self._connect, self._patient = conn_id, transport, patient
 
     @cached_property
     def _transport(self) -> Transport:
-        from airflow_lakeflow.hooks.databricks import Transport
-
-        return Transport(self.conn_id)
+        return self._connect()
 
     @property
     def url(self) -> str:
@@ -69,7 +79,7 @@ class Client:
 
     def call(self, method: str, path: str, payload: Mapping[str, Any] | None = None) -> Json:
         """Make a request that is safe to repeat, until it gets an answer."""
-        return self.patiently(lambda: self.request(method, path, payload))
+        return self.patiently(lambda: self.request(method, path, payload), PATIENCE_SECONDS * self._patient)
 
     def patiently(self, action: Callable[[], T], seconds: float = PATIENCE_SECONDS) -> T:
         """Repeat an action while it fails in a way that may pass, honouring `Retry-After`."""

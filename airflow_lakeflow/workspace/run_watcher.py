@@ -1,12 +1,9 @@
 """Watching a run until it ends. A worker and the triggerer take the same steps."""
 
 import time
-from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from airflow_lakeflow.engine.bodies import Result
-from airflow_lakeflow.runs.decode import result_from_api
-from airflow_lakeflow.semantics.states import SUCCEEDED, State
+from airflow_lakeflow.runs.decode import repairs_of, result_of
 from airflow_lakeflow.workspace.api_error import ApiError
 from airflow_lakeflow.workspace.client import PATIENCE_SECONDS, Client, Json, log
 
@@ -15,37 +12,6 @@ STILL_WANTED = ("deferred", "scheduled", "queued", "running", "up_for_retry")
 
 _ACTIVE = ("QUEUED", "PENDING", "RUNNING", "TERMINATING", "BLOCKED", "WAITING", "WAITING_FOR_RETRY")
 _CANCEL_PATIENCE_SECONDS = 20
-_BY_TERMINATION_CODE = {
-    "SUCCESS": State.SUCCESS,
-    "SUCCESS_WITH_FAILURES": State.SUCCESS_WITH_FAILURES,
-    "USER_CANCELED": State.CANCELED,
-    "CANCELED": State.CANCELED,
-    "MAX_CONCURRENT_RUNS_EXCEEDED": State.MAXIMUM_CONCURRENT_RUNS_REACHED,
-}
-
-
-def result_of(entry: Mapping[str, Any]) -> Result | None:
-    """How a run or a task run ended, or None while it is going. What is unknown is never a success."""
-    state, status = entry.get("state") or {}, entry.get("status") or {}
-    if result := result_from_api({"state": state, "status": status}):
-        named, life_cycle = state.get("result_state"), state.get("life_cycle_state")
-        if result.state in SUCCEEDED and life_cycle != "TERMINATED":
-            return Result(State.FAILED, f"It ended {life_cycle}. {result.message}")
-        if named and named not in State.__members__:
-            return result._replace(message=f"The result {named} is unknown. {result.message}")
-        return result
-    if state or status.get("state") != "TERMINATED":
-        return None
-    # `state` is deprecated, and `status` succeeds it.
-    details = status.get("termination_details", {})
-    code = details.get("code")
-    return Result(_BY_TERMINATION_CODE.get(code, State.FAILED), details.get("message", ""), code=code)
-
-
-def repairs_of(run: Json) -> list[Json]:
-    """A run's repairs, oldest first."""
-    repairs = (item for item in run.get("repair_history", ()) if item.get("type") == "REPAIR")
-    return sorted(repairs, key=lambda item: item.get("start_time") or float("inf"))
 
 
 def started(run: Json) -> float:

@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 import psutil
 
+from airflow_lakeflow.contract import SPARE_TRIES
 from airflow_lakeflow.equivalence.embedded.rpc import Child, private_environment
-from airflow_lakeflow.operators.base import SPARE_TRIES
 from airflow_lakeflow.semantics.states import State
 from tests.support.fault_worker import PID_FILE
 from tests.support.jobs import job, job_settings, task

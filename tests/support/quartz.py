@@ -1,6 +1,6 @@
 """Tables of what Quartz answers: expression, zone, a moment, and the next eight fire times or INVALID.
 
-tests/semantics/schedules/quartz-answers.tsv holds what `CronExpression.getNextValidTimeAfter` of Quartz 2.3.2 on
+The file quartz-answers.tsv holds what `CronExpression.getNextValidTimeAfter` of Quartz 2.3.2 on
 OpenJDK 17 gave for this project's own expressions.
 """
 

@@ -10,13 +10,14 @@ from threading import Thread
 import pytest
 
 from airflow_lakeflow.errors import LakeflowError
+from airflow_lakeflow.hooks import connection
 from airflow_lakeflow.operators.config import JobConfig
+from airflow_lakeflow.runs.decode import result_of
 from airflow_lakeflow.runtime.databricks.lookups import fill_deploy_values, saved_job, workspace_value
 from airflow_lakeflow.semantics.states import State
 from airflow_lakeflow.spec.model import DeployValue
 from airflow_lakeflow.workspace.api_error import ApiError
-from airflow_lakeflow.workspace.client import Client
-from airflow_lakeflow.workspace.run_watcher import Watch, Watcher, result_of
+from airflow_lakeflow.workspace.run_watcher import Watch, Watcher
 from tests.support.jobs import job_settings, task
 from tests.support.on_databricks import CANCEL, GET, Workspace
 
@@ -28,7 +29,7 @@ CONNECTION = "AIRFLOW_CONN_DATABRICKS_DEFAULT"
 def workspace(monkeypatch):
     with Workspace(user="Ada.L-King@example.com") as standin:
         monkeypatch.setenv(CONNECTION, standin.env[CONNECTION])
-        standin.client = Client("databricks_default")
+        standin.client = connection.connect("databricks_default")
         yield standin
 
 

@@ -10,11 +10,12 @@ from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
-from airflow_lakeflow.engine.bodies import Attempt, Finish, Result, Stop
+from airflow_lakeflow.engine.bodies import Attempt, Finish, Stop
 from airflow_lakeflow.engine.event_loop import EventLoop
 from airflow_lakeflow.engine.local.process import TaskProcess
 from airflow_lakeflow.engine.local.stubs import Stub, start_stub
 from airflow_lakeflow.engine.local.values import AttemptValues
+from airflow_lakeflow.runs.result import Result
 from airflow_lakeflow.semantics.references.values import as_text
 from airflow_lakeflow.semantics.states import State
 from airflow_lakeflow.semantics.task_types import task_type

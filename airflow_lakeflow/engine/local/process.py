@@ -14,10 +14,11 @@ from functools import partial
 from pathlib import Path
 from typing import IO, Any
 
-from airflow_lakeflow.engine.bodies import Finish, Result
+from airflow_lakeflow.engine.bodies import Finish
 from airflow_lakeflow.engine.event_loop import EventLoop
 from airflow_lakeflow.engine.local.child.guard import SIGNAL_STATUS
 from airflow_lakeflow.engine.local.values import AttemptValues
+from airflow_lakeflow.runs.result import Result
 from airflow_lakeflow.semantics.references.values import TaskError
 from airflow_lakeflow.semantics.states import State
 

@@ -8,13 +8,14 @@ from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from airflow_lakeflow.engine.bodies import Attempt, Result
+from airflow_lakeflow.engine.bodies import Attempt
 from airflow_lakeflow.engine.event_loop import EventLoop
 from airflow_lakeflow.engine.local.pool import LocalBodies
 from airflow_lakeflow.engine.local.process import Echo
 from airflow_lakeflow.engine.local.stubs import Stub
 from airflow_lakeflow.errors import BlockedError
 from airflow_lakeflow.findings import Level
+from airflow_lakeflow.runs.result import Result
 from airflow_lakeflow.semantics.retries import SERVERLESS_RETRIES
 from airflow_lakeflow.semantics.selection import descendants, require_parameters, select
 from airflow_lakeflow.semantics.states import FAILURES, Reading, State

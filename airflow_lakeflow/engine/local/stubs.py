@@ -8,9 +8,10 @@ from functools import partial
 from queue import SimpleQueue
 from typing import Any, NamedTuple
 
-from airflow_lakeflow.engine.bodies import Attempt, Finish, Result, Stop
+from airflow_lakeflow.engine.bodies import Attempt, Finish, Stop
 from airflow_lakeflow.engine.event_loop import EventLoop
 from airflow_lakeflow.engine.local.values import AttemptValues
+from airflow_lakeflow.runs.result import Result
 from airflow_lakeflow.semantics.references.values import TaskError
 from airflow_lakeflow.semantics.states import State
 from airflow_lakeflow.semantics.task_types import task_type

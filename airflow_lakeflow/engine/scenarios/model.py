@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, JsonValue, model_validator
 
 from airflow_lakeflow.semantics.references.values import MAX_VALUES_PER_RUN, as_text
-from airflow_lakeflow.semantics.selection import suggest
+from airflow_lakeflow.wording import suggest
 
 if TYPE_CHECKING:
     from airflow_lakeflow.spec.model import Job, Task

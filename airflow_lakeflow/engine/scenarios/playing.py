@@ -3,9 +3,10 @@
 from collections.abc import Mapping
 from typing import Any
 
-from airflow_lakeflow.engine.bodies import Attempt, Finish, Result, Stop
+from airflow_lakeflow.engine.bodies import Attempt, Finish, Stop
 from airflow_lakeflow.engine.event_loop import EventLoop
 from airflow_lakeflow.engine.scenarios.model import TaskScript
+from airflow_lakeflow.runs.result import Result
 from airflow_lakeflow.semantics.conditions import evaluate
 from airflow_lakeflow.semantics.for_each import resolve_inputs
 from airflow_lakeflow.semantics.references.scope import Scope

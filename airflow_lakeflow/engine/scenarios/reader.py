@@ -10,10 +10,10 @@ from pydantic import ValidationError
 from airflow_lakeflow.engine.scenarios.model import Problem, Scenario, TaskScript
 from airflow_lakeflow.errors import InputError
 from airflow_lakeflow.findings import Finding, Level, Location
-from airflow_lakeflow.semantics.selection import suggest
 from airflow_lakeflow.spec.documents.located import locate
 from airflow_lakeflow.spec.documents.reading import parse, read_text
 from airflow_lakeflow.spec.model import Job
+from airflow_lakeflow.wording import suggest
 
 ScenarioLike = Scenario | Mapping[str, Any] | str | Path | None
 """A scenario, its data, the path of its file, or None for the empty one."""

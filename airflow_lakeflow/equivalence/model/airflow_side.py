@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterable, Mapping
 from functools import reduce
 from operator import or_
 
+from airflow_lakeflow.contract import Role
 from airflow_lakeflow.equivalence.model.batches import Batch
 from airflow_lakeflow.equivalence.model.faults import Fault, Mishap
 from airflow_lakeflow.equivalence.model.graph import WORK, Graph, Vertex
@@ -18,7 +19,6 @@ from airflow_lakeflow.equivalence.model.trigger_rules import (
     UPSTREAM_FAILED,
     VERDICTS,
 )
-from airflow_lakeflow.translate.plan import Role
 
 
 class AirflowSweep:

@@ -8,7 +8,7 @@ from enum import StrEnum
 from math import prod
 from typing import TYPE_CHECKING, NamedTuple
 
-from airflow_lakeflow.translate.plan import Role
+from airflow_lakeflow.contract import Role
 
 if TYPE_CHECKING:
     from airflow_lakeflow.equivalence.model.graph import Graph

@@ -6,9 +6,10 @@ from collections.abc import Iterable, Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
+from airflow_lakeflow.contract import Role
 from airflow_lakeflow.equivalence.model.trigger_rules import RULES, Rule
 from airflow_lakeflow.semantics.states import RunIf
-from airflow_lakeflow.translate.plan import Output, Plan, Role
+from airflow_lakeflow.translate.plan import Output, Plan
 
 if TYPE_CHECKING:
     from airflow_lakeflow.equivalence.model.lakeflow_side import Flow

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from airflow_lakeflow.contract import Role
 from airflow_lakeflow.engine.scenarios.model import Scenario, TaskScript
 from airflow_lakeflow.engine.scenarios.playing import DEFAULT_SECONDS
 from airflow_lakeflow.equivalence.model.graph import WORK, Graph, Vertex
@@ -11,7 +12,6 @@ from airflow_lakeflow.equivalence.model.trigger_rules import FAILED, SUCCESS
 from airflow_lakeflow.equivalence.search.witnesses import MAX_ATTEMPTS
 from airflow_lakeflow.runs.model import Run, TaskRun
 from airflow_lakeflow.semantics.states import SUCCEEDED, State
-from airflow_lakeflow.translate.plan import Role
 
 FINAL = "final"
 """A failure that is not retried."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
+from airflow_lakeflow.contract import Role
 from airflow_lakeflow.equivalence.embedded.client import RunResult
 from airflow_lakeflow.equivalence.model.airflow_side import AirflowSweep
 from airflow_lakeflow.equivalence.model.batches import Batch
@@ -12,7 +13,6 @@ from airflow_lakeflow.equivalence.model.trigger_rules import FAILED, RUNS, SKIPP
 from airflow_lakeflow.equivalence.playback.behaviour import Behaviour, slow_tasks
 from airflow_lakeflow.equivalence.proof.ordering import must_follow
 from airflow_lakeflow.equivalence.result import Column
-from airflow_lakeflow.translate.plan import Role
 
 _ONLY = 1
 """The bit of the one scenario in a batch."""

@@ -5,10 +5,10 @@ from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from airflow_lakeflow import version_compat
+from airflow_lakeflow.contract import Role
 from airflow_lakeflow.equivalence.model.graph import Graph, Vertex
 from airflow_lakeflow.equivalence.model.trigger_rules import FAILED
 from airflow_lakeflow.equivalence.playback.behaviour import FINAL, Behaviour
-from airflow_lakeflow.translate.plan import Role
 
 
 def build(data: str) -> Any:

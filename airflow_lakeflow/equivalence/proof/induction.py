@@ -12,6 +12,7 @@ from itertools import combinations, product
 from math import prod
 from typing import NamedTuple
 
+from airflow_lakeflow.contract import Role
 from airflow_lakeflow.equivalence.model.graph import Graph, Vertex
 from airflow_lakeflow.equivalence.model.lakeflow_side import Flow
 from airflow_lakeflow.equivalence.model.trigger_rules import (
@@ -26,7 +27,6 @@ from airflow_lakeflow.equivalence.model.trigger_rules import (
 from airflow_lakeflow.equivalence.proof.ordering import Known, early_starts
 from airflow_lakeflow.semantics.run_if import Edge, decide
 from airflow_lakeflow.semantics.states import AIRFLOW_STATE, Reading, RunIf
-from airflow_lakeflow.translate.plan import Role
 
 _MAX_COMBINATIONS = 20_000
 

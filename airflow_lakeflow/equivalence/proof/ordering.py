@@ -7,6 +7,7 @@ It takes upstreams to be unrelated, so it may suspect too much but never too lit
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
+from airflow_lakeflow.contract import Role
 from airflow_lakeflow.equivalence.model.graph import WORK, Graph, Vertex
 from airflow_lakeflow.equivalence.model.lakeflow_side import Flow
 from airflow_lakeflow.equivalence.model.trigger_rules import (
@@ -17,7 +18,6 @@ from airflow_lakeflow.equivalence.model.trigger_rules import (
     SUCCESS,
     UPSTREAM_FAILED,
 )
-from airflow_lakeflow.translate.plan import Role
 
 _Ended = dict[str, int]
 """By state or verdict, the tasks that have surely ended: one bit for each position in the graph."""

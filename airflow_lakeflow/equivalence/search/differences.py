@@ -12,8 +12,9 @@ from airflow_lakeflow.equivalence.result import Difference, Kind
 from airflow_lakeflow.equivalence.search.mismatches import Mismatch, Sweeps
 from airflow_lakeflow.equivalence.search.search import Search, Witness
 from airflow_lakeflow.equivalence.search.witnesses import ScenarioWriter
+from airflow_lakeflow.graphs import closure
 from airflow_lakeflow.semantics.retries import is_auto_optimized
-from airflow_lakeflow.semantics.selection import ancestors, closure
+from airflow_lakeflow.semantics.selection import ancestors
 
 _MAX_TRUE_CONDITIONS_NAMED = 3
 

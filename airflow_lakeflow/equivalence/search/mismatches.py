@@ -5,13 +5,13 @@ from functools import cached_property, reduce
 from operator import or_
 from typing import NamedTuple
 
+from airflow_lakeflow.contract import Role
 from airflow_lakeflow.equivalence.model.airflow_side import AirflowSweep
 from airflow_lakeflow.equivalence.model.batches import Batch
 from airflow_lakeflow.equivalence.model.graph import WORK, Graph, Vertex
 from airflow_lakeflow.equivalence.model.lakeflow_side import Flow, LakeflowSweep
 from airflow_lakeflow.equivalence.model.trigger_rules import FAILED, RUNS, SKIPPED, SUCCESS, UPSTREAM_FAILED
 from airflow_lakeflow.equivalence.result import Kind
-from airflow_lakeflow.translate.plan import Role
 
 
 class Mismatch(NamedTuple):

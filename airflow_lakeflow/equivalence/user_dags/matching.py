@@ -4,8 +4,8 @@ from collections.abc import Mapping
 
 from airflow_lakeflow.equivalence.user_dags.facts import DagFacts, Sort, TaskFacts
 from airflow_lakeflow.errors import InputError
-from airflow_lakeflow.semantics.selection import suggest
 from airflow_lakeflow.spec.model import Job
+from airflow_lakeflow.wording import suggest
 
 WHOLE_JOB, HELPER = "<job>", ""
 """In place of a key: the task runs the whole job, or does no work of the job's and never fails."""

@@ -13,11 +13,11 @@ import pendulum
 from airflow.timetables.base import TimeRestriction
 
 from airflow_lakeflow import version_compat
+from airflow_lakeflow.contract import SPARE_TRIES
 from airflow_lakeflow.equivalence.embedded.inside import parsing
 from airflow_lakeflow.equivalence.model.trigger_rules import RULES
 from airflow_lakeflow.equivalence.user_dags.facts import DagFacts, Sort, TaskFacts
 from airflow_lakeflow.errors import InputError
-from airflow_lakeflow.operators.base import SPARE_TRIES
 from airflow_lakeflow.runtime.records import argument
 
 # By the names of their classes, which live in different modules from one version to the next.

@@ -5,19 +5,14 @@ from datetime import UTC, datetime, timedelta
 from itertools import islice, pairwise, zip_longest
 from zoneinfo import ZoneInfo, available_timezones
 
+from airflow_lakeflow.contract import WAIT
 from airflow_lakeflow.equivalence.model.lakeflow_side import Flow
 from airflow_lakeflow.equivalence.result import Difference, Kind
 from airflow_lakeflow.equivalence.user_dags.facts import DagFacts, Sort
 from airflow_lakeflow.findings import Finding, Level
 from airflow_lakeflow.semantics.schedules.concurrency import Concurrency
 from airflow_lakeflow.semantics.schedules.fire_times import Clock, Period, Schedule, ticks
-from airflow_lakeflow.semantics.schedules.triggers import (
-    CLOCKS,
-    WAIT_TASK,
-    JobTrigger,
-    clocks_of,
-    read_triggers,
-)
+from airflow_lakeflow.semantics.schedules.triggers import CLOCKS, JobTrigger, clocks_of, read_triggers
 from airflow_lakeflow.semantics.schedules.zones import clock_changes
 from airflow_lakeflow.translate.schedule.ownership import divide_triggers
 from airflow_lakeflow.wording import utc_text
@@ -35,7 +30,7 @@ def compare_calendars(
     job = flow.job
     moved = divide_triggers(job, flow.options).moved
     limit = Concurrency.of(job.settings).limit
-    waits = any(task.id == WAIT_TASK and task.sort is Sort.OURS for task in dag.tasks)
+    waits = any(task.id == WAIT and task.sort is Sort.OURS for task in dag.tasks)
     if dag.max_active_runs != max(limit, 1) and not waits:
         message = (
             f"Lakeflow allows {limit} at a time, and the DAG's max_active_runs is {dag.max_active_runs}."

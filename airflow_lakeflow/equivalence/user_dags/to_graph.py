@@ -3,14 +3,14 @@
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
+from airflow_lakeflow.contract import Role
 from airflow_lakeflow.equivalence.model.graph import Graph, Vertex
 from airflow_lakeflow.equivalence.model.lakeflow_side import Flow
 from airflow_lakeflow.equivalence.user_dags.facts import DagFacts, Sort, TaskFacts
 from airflow_lakeflow.equivalence.user_dags.matching import HELPER, WHOLE_JOB, match, other_job
 from airflow_lakeflow.findings import Finding, Level, Location
+from airflow_lakeflow.graphs import closure
 from airflow_lakeflow.semantics.retries import retry_policy
-from airflow_lakeflow.semantics.selection import closure
-from airflow_lakeflow.translate.plan import Role
 
 _OUTCOMES = ("true", "false")
 _SKIPPERS = (Sort.BRANCH, Sort.SHORT_CIRCUIT)

@@ -7,9 +7,9 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from airflow_lakeflow.errors import InputError
 from airflow_lakeflow.findings import Finding, Level, Location
-from airflow_lakeflow.semantics.selection import suggest
 from airflow_lakeflow.spec.documents.located import locate, scalar_text, where
 from airflow_lakeflow.spec.documents.reading import parse, read_text
+from airflow_lakeflow.wording import suggest
 
 FORMAT = 1
 PRICE_FILE = Path(__file__).with_name("prices.yml")

@@ -8,9 +8,9 @@ from datetime import UTC, datetime
 from itertools import islice
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from airflow_lakeflow.contract import WAIT
 from airflow_lakeflow.semantics.schedules.fire_times import ticks
 from airflow_lakeflow.semantics.schedules.triggers import (
-    WAIT_TASK,
     WATCHES,
     JobTrigger,
     clocks_of,
@@ -111,7 +111,7 @@ def _moment(moved: list[JobTrigger], now: datetime | None) -> Step:
 def _when_to_start(moved: list[JobTrigger]) -> str:
     kinds = [trigger.kind for trigger in moved]
     if set(kinds) & set(WATCHES):
-        return f", and wait until its task {WAIT_TASK} has taken its first look and is waiting."
+        return f", and wait until its task {WAIT} has taken its first look and is waiting."
     if kinds == ["periodic"]:
         return " at the time you noted: its first run starts at once, and the period counts from there."
     if "schedule" in kinds:

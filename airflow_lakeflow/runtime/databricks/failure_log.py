@@ -3,15 +3,14 @@
 import re
 from typing import Any
 
-from airflow_lakeflow.engine.bodies import Result
-from airflow_lakeflow.runs.decode import run_from_api
+from airflow_lakeflow.runs.decode import result_of, run_from_api
 from airflow_lakeflow.runs.model import Run, TaskRun
+from airflow_lakeflow.runs.result import Result
 from airflow_lakeflow.runs.table import run_table
 from airflow_lakeflow.semantics.states import FAILURES, NEVER_RAN, State
 from airflow_lakeflow.semantics.task_types import FOR_EACH
 from airflow_lakeflow.workspace.api_error import ApiError
 from airflow_lakeflow.workspace.client import Client, Json, log
-from airflow_lakeflow.workspace.run_watcher import result_of
 
 _MAX_CAUSES = 5
 _MAX_TRACE = 20_000

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 from airflow_lakeflow.errors import LakeflowError
+from airflow_lakeflow.runs.decode import repairs_of, result_of
 from airflow_lakeflow.runtime.context import RunContext, running
 from airflow_lakeflow.runtime.databricks.failure_log import report_run
 from airflow_lakeflow.runtime.databricks.launch_notes import Note, Notes
@@ -16,12 +17,12 @@ from airflow_lakeflow.runtime.schedule.run_trigger import check_one_owner
 from airflow_lakeflow.semantics.references.scope import Scope
 from airflow_lakeflow.semantics.references.syntax import Reference, substitute
 from airflow_lakeflow.semantics.references.values import TaskError, as_text
-from airflow_lakeflow.semantics.selection import suggest
 from airflow_lakeflow.semantics.states import State
 from airflow_lakeflow.version_compat import fail_task
+from airflow_lakeflow.wording import suggest
 from airflow_lakeflow.workspace.api_error import ApiError
 from airflow_lakeflow.workspace.client import Json
-from airflow_lakeflow.workspace.run_watcher import Watch, lasted, repairs_of, result_of
+from airflow_lakeflow.workspace.run_watcher import Watch, lasted
 
 if TYPE_CHECKING:
     from airflow_lakeflow.operators.run_now import LakeflowRunNowOperator

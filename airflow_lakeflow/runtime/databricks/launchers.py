@@ -8,7 +8,8 @@ from collections.abc import Iterator, Mapping
 from math import ceil
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from airflow_lakeflow.engine.bodies import Result
+from airflow_lakeflow.runs.decode import result_of
+from airflow_lakeflow.runs.result import Result
 from airflow_lakeflow.runtime.attempt import policy_of
 from airflow_lakeflow.runtime.databricks.failure_log import read_run, report_run, with_error
 from airflow_lakeflow.runtime.databricks.launch_notes import Notes
@@ -24,7 +25,7 @@ from airflow_lakeflow.semantics.states import CANCELED, SUCCEEDED, State
 from airflow_lakeflow.semantics.task_types import task_type
 from airflow_lakeflow.version_compat import DEFERRED_TASKS_COUNT
 from airflow_lakeflow.workspace.client import Json
-from airflow_lakeflow.workspace.run_watcher import Watch, lasted, result_of
+from airflow_lakeflow.workspace.run_watcher import Watch, lasted
 
 if TYPE_CHECKING:
     from airflow_lakeflow.operators.task import LakeflowTaskOperator

@@ -10,10 +10,11 @@ from urllib.parse import quote
 from weakref import WeakKeyDictionary
 
 from airflow_lakeflow.errors import LakeflowError
+from airflow_lakeflow.hooks.connection import connect
 from airflow_lakeflow.operators.config import JobConfig
 from airflow_lakeflow.semantics.deploy_values import LISTINGS, can_look_up
 from airflow_lakeflow.workspace.api_error import ApiError
-from airflow_lakeflow.workspace.client import Client, Json
+from airflow_lakeflow.workspace.client import Json
 
 _MAX_CANDIDATES = 10
 
@@ -22,7 +23,7 @@ class Workspace:
     """The workspace of one job, with the answers that it has given."""
 
     def __init__(self, config: JobConfig) -> None:
-        self.client = Client(config.databricks_conn_id)
+        self.client = connect(config.databricks_conn_id)
         self._placeholders = config.deploy_values
         self._pattern = re.compile("|".join(map(re.escape, config.deploy_values)) or "(?!)")
         self._known: dict[str, str] = {}

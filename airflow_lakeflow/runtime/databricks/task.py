@@ -10,7 +10,7 @@ import time
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
-from airflow_lakeflow.engine.bodies import Result
+from airflow_lakeflow.runs.result import Result
 from airflow_lakeflow.runtime.attempt import AttemptFailedError, attempt_of, enter_task
 from airflow_lakeflow.runtime.context import RunContext, running, too_late
 from airflow_lakeflow.runtime.databricks.launchers import ChildRuns, Ending, Launcher, Submits

@@ -8,8 +8,8 @@ from collections.abc import Mapping, Sequence
 from functools import cache, cached_property
 from typing import TYPE_CHECKING, Any
 
-from airflow_lakeflow.engine.bodies import Result
 from airflow_lakeflow.errors import LakeflowError
+from airflow_lakeflow.runs.result import Result
 from airflow_lakeflow.runtime.records import argument
 from airflow_lakeflow.semantics.references.values import TaskError
 from airflow_lakeflow.semantics.states import State

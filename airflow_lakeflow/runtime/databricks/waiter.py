@@ -7,12 +7,13 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, NoReturn
 
+from airflow_lakeflow.contract import URL_XCOM
 from airflow_lakeflow.errors import LakeflowError
-from airflow_lakeflow.operators.links import URL_KEY
+from airflow_lakeflow.runs.decode import repairs_of
 from airflow_lakeflow.version_compat import instance_state, interrupt_task, renew_tries
 from airflow_lakeflow.workspace.api_error import ApiError
 from airflow_lakeflow.workspace.client import Client, Json
-from airflow_lakeflow.workspace.run_watcher import STILL_WANTED, Watch, Watcher, repairs_of
+from airflow_lakeflow.workspace.run_watcher import STILL_WANTED, Watch, Watcher
 
 if TYPE_CHECKING:
     from airflow_lakeflow.runtime.context import RunContext
@@ -73,7 +74,7 @@ class Waiter:
         try:
             found = self._client.get_run(watch.run_id)
             self._run.ti.xcom_push(key="run_id", value=watch.run_id)
-            self._run.ti.xcom_push(key=URL_KEY, value=found.get("run_page_url", ""))
+            self._run.ti.xcom_push(key=URL_XCOM, value=found.get("run_page_url", ""))
             self._log.info("Run %s: %s", watch.run_id, found.get("run_page_url", ""))
             while not watch.has_ended(found):
                 self.wait(watch, progress)

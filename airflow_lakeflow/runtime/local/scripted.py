@@ -7,12 +7,12 @@ from collections.abc import Callable, Mapping
 from functools import cache, partial
 from typing import TYPE_CHECKING, Any
 
-from airflow_lakeflow.engine.bodies import Result
 from airflow_lakeflow.engine.event_loop import EventLoop
 from airflow_lakeflow.engine.execution import Execution, child_result, child_trigger
 from airflow_lakeflow.engine.retrying import MAX_VIRTUAL_RETRIES
 from airflow_lakeflow.engine.scenarios.model import Scenario, TaskScript
 from airflow_lakeflow.engine.scenarios.playing import play, timed_out
+from airflow_lakeflow.runs.result import Result
 from airflow_lakeflow.runtime.context import RunContext
 from airflow_lakeflow.semantics.references.values import TaskError
 from airflow_lakeflow.semantics.retries import RetryPolicy

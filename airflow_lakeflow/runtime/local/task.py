@@ -7,10 +7,11 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
-from airflow_lakeflow.engine.bodies import Attempt, Result
+from airflow_lakeflow.engine.bodies import Attempt
 from airflow_lakeflow.engine.execution import child_result, child_trigger
 from airflow_lakeflow.engine.local.runner import run_attempt, run_locally
 from airflow_lakeflow.engine.scenarios.playing import timed_out
+from airflow_lakeflow.runs.result import Result
 from airflow_lakeflow.runs.table import run_table
 from airflow_lakeflow.runtime.context import RunContext, too_late
 from airflow_lakeflow.runtime.records import argument

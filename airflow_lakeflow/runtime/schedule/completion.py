@@ -5,10 +5,10 @@ from __future__ import annotations
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any
 
+from airflow_lakeflow.contract import WAIT
 from airflow_lakeflow.runtime.context import RunContext, running
 from airflow_lakeflow.runtime.schedule.run_trigger import firing_of, scheduled_tick
 from airflow_lakeflow.semantics.references.time_parts import time_part
-from airflow_lakeflow.semantics.schedules.triggers import WAIT_TASK
 from airflow_lakeflow.version_compat import skip_task, task_states
 
 if TYPE_CHECKING:
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 def announce(operator: LakeflowCompletionOperator, context: Any) -> None:
     """Fill in the event, with the fields of the Jobs API's `CompletedJob`."""
     with running(operator, context) as run:
-        if WAIT_TASK in context["dag"].task_dict and not firing_of(run):
+        if WAIT in context["dag"].task_dict and not firing_of(run):
             skip_task("No trigger fired, so the job did not run.")
         if run.job.backend == "databricks":
             _skip_if_lakeflow_ran(run)

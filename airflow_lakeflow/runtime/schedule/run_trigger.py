@@ -7,8 +7,9 @@ from collections.abc import Mapping
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any
 
+from airflow_lakeflow.contract import WAIT
 from airflow_lakeflow.semantics.references.scope import Trigger
-from airflow_lakeflow.semantics.schedules.triggers import CLOCKS, WAIT_TASK, JobTrigger, read_triggers
+from airflow_lakeflow.semantics.schedules.triggers import CLOCKS, JobTrigger, read_triggers
 from airflow_lakeflow.semantics.schedules.watching import Firing
 from airflow_lakeflow.version_compat import run_moment, triggering_events
 
@@ -31,9 +32,9 @@ def is_automatic(run: RunContext) -> bool:
 
 def firing_of(run: RunContext) -> Firing | None:
     """What ended the run's wait, if it had one."""
-    if WAIT_TASK not in run.context["dag"].task_dict or not run.job.calendar:
+    if WAIT not in run.context["dag"].task_dict or not run.job.calendar:
         return None
-    pushed = run.ti.xcom_pull(task_ids=WAIT_TASK)
+    pushed = run.ti.xcom_pull(task_ids=WAIT)
     return Firing(*json.loads(pushed)) if pushed else None
 
 

@@ -8,9 +8,6 @@ from airflow_lakeflow.semantics.schedules.fire_times import Clock, Period, Sched
 CLOCKS = ("schedule", "periodic")
 WATCHES = ("file_arrival", "table_update")
 KINDS = (*CLOCKS, "continuous", *WATCHES, "model", "job_completion")
-WAIT_TASK = "lakeflow.wait"
-"""The id of the Airflow task that waits for files, tables or the end of a backoff."""
-NO_RUNS_TASK = "lakeflow.no_runs"
 _TYPES = {"schedule": "periodic", "table_update": "table"}
 _OWN_FIELDS = ("pause_status", "sql_condition", "overrides")
 

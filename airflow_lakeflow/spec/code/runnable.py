@@ -9,9 +9,10 @@ from typing import TYPE_CHECKING, Any
 
 from airflow_lakeflow.errors import InputError
 from airflow_lakeflow.findings import Finding, Level
-from airflow_lakeflow.semantics.selection import select, suggest
+from airflow_lakeflow.semantics.selection import select
 from airflow_lakeflow.semantics.task_types import NOTEBOOK, RUN_JOB, SCRIPT, WHEEL, task_type
 from airflow_lakeflow.spec.code.notebooks import NotebookError, all_cells, find_file, local_paths
+from airflow_lakeflow.wording import suggest
 
 if TYPE_CHECKING:
     from airflow_lakeflow.spec.model import Job, Task

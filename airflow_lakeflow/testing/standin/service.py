@@ -10,11 +10,12 @@ from random import Random
 from threading import Thread
 from typing import Any, Self
 
-from airflow_lakeflow.engine.bodies import Finish, Result, Stop
+from airflow_lakeflow.engine.bodies import Finish, Stop
 from airflow_lakeflow.engine.execution import child_result
 from airflow_lakeflow.engine.scenarios.model import Scenario, TaskScript
 from airflow_lakeflow.engine.scenarios.reader import ScenarioLike, read_scenario
 from airflow_lakeflow.runs.model import Run
+from airflow_lakeflow.runs.result import Result
 from airflow_lakeflow.semantics.retries import SERVERLESS_RETRIES
 from airflow_lakeflow.semantics.states import Reading, State
 from airflow_lakeflow.semantics.task_types import RUN_JOB

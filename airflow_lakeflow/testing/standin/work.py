@@ -7,11 +7,12 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from typing import Any
 
-from airflow_lakeflow.engine.bodies import Attempt, Finish, Result, Stop
+from airflow_lakeflow.engine.bodies import Attempt, Finish, Stop
 from airflow_lakeflow.engine.event_loop import EventLoop
 from airflow_lakeflow.engine.scenarios.model import Scenario, TaskScript
 from airflow_lakeflow.engine.scenarios.playing import start_scripted
 from airflow_lakeflow.runs.model import TaskRun
+from airflow_lakeflow.runs.result import Result
 from airflow_lakeflow.semantics.states import State
 from airflow_lakeflow.semantics.task_types import task_type
 from airflow_lakeflow.testing.standin.runs import JobRun

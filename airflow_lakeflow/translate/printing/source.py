@@ -7,7 +7,8 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from textwrap import wrap
 
-from airflow_lakeflow.translate.plan import Node, Plan, Role
+from airflow_lakeflow.contract import Role
+from airflow_lakeflow.translate.plan import Node, Plan
 from airflow_lakeflow.translate.printing.literals import CONFIG_VARIABLE, WIDTH, Expressions
 
 _INDENT = "    "

@@ -6,19 +6,14 @@ from datetime import UTC, datetime
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from airflow_lakeflow.contract import NO_RUNS, WAIT, Role
 from airflow_lakeflow.findings import Finding, Level
 from airflow_lakeflow.semantics.schedules.concurrency import Concurrency
 from airflow_lakeflow.semantics.schedules.fire_times import Clock, Period, Schedule
-from airflow_lakeflow.semantics.schedules.triggers import (
-    NO_RUNS_TASK,
-    WAIT_TASK,
-    JobTrigger,
-    clocks_of,
-    waits,
-)
+from airflow_lakeflow.semantics.schedules.triggers import JobTrigger, clocks_of, waits
 from airflow_lakeflow.semantics.schedules.unix_cron import unix_spelling
 from airflow_lakeflow.semantics.schedules.zones import ScheduleError, changing_hours, iana_name
-from airflow_lakeflow.translate.plan import Call, Name, Node, Role
+from airflow_lakeflow.translate.plan import Call, Name, Node
 from airflow_lakeflow.translate.schedule.findings import calendar_findings
 from airflow_lakeflow.translate.schedule.ownership import (
     Watchers,
@@ -70,10 +65,10 @@ def plan_calendar(job: Job, options: Options, *, watchers: Watchers | None = Non
     head, timetable = [], None
     if not concurrency.limit:
         comment = "max_concurrent_runs is 0, so Lakeflow skips every run."
-        head = [_node(NO_RUNS_TASK, Role.DISABLED, "LakeflowNoRunsOperator", comment)]
+        head = [_node(NO_RUNS, Role.DISABLED, "LakeflowNoRunsOperator", comment)]
     elif waits(moved):
         comment = f"Waits for the {' or the '.join(map(str, moved))}, unless a person started the run."
-        head = [_node(WAIT_TASK, Role.STEP, "LakeflowWaitOperator", comment)]
+        head = [_node(WAIT, Role.STEP, "LakeflowWaitOperator", comment)]
         config["queue"] = concurrency.queue and bool(clocks)
         # On some versions a continuous DAG without a start_date never runs.
         start = Call("datetime:datetime", {"tzinfo": Name("datetime:UTC")}, (2000, 1, 1))

@@ -6,12 +6,13 @@
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
+from airflow_lakeflow.contract import Role
 from airflow_lakeflow.semantics.readings import always_runs, excludable, live_edges
 from airflow_lakeflow.semantics.run_if import FAILURE_HANDLERS
 from airflow_lakeflow.semantics.selection import Selection
 from airflow_lakeflow.semantics.states import Reading, RunIf
 from airflow_lakeflow.spec.model import Dependency, Job, Task
-from airflow_lakeflow.translate.plan import Node, Role
+from airflow_lakeflow.translate.plan import Node
 from airflow_lakeflow.translate.wiring.ordering import Mark, Timing, plan_waits
 
 END = "lakeflow.end"

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+from airflow_lakeflow.contract import Role
 from airflow_lakeflow.semantics.for_each import concurrency, parse_inputs
 from airflow_lakeflow.semantics.references.values import TaskError
 from airflow_lakeflow.semantics.retries import retry_policy
@@ -11,7 +12,7 @@ from airflow_lakeflow.semantics.states import Reading, RunIf
 from airflow_lakeflow.spec.embedding import job_to_data
 from airflow_lakeflow.spec.model import Job, Task
 from airflow_lakeflow.translate.options import Backend, Options
-from airflow_lakeflow.translate.plan import Call, Node, Output, Role
+from airflow_lakeflow.translate.plan import Call, Node, Output
 from airflow_lakeflow.translate.wiring.gates import Rule, Wiring, gate
 
 _OPERATORS = "airflow_lakeflow.operators"

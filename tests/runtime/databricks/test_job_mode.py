@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from airflow_lakeflow.engine.bodies import Result
+from airflow_lakeflow.runs.result import Result
 from airflow_lakeflow.semantics.states import State
 from tests.support.jobs import job, loop, task
 from tests.support.on_databricks import REPAIR, RUN_NOW, dag_source, run_now_dag

@@ -14,10 +14,10 @@ from base64 import b64encode
 
 import pytest
 
+from airflow_lakeflow.hooks.connection import connect
 from airflow_lakeflow.runtime.databricks.failure_log import read_run
 from airflow_lakeflow.semantics.states import State
 from airflow_lakeflow.workspace import bridge
-from airflow_lakeflow.workspace.client import Client
 from airflow_lakeflow.workspace.run_watcher import Watch, Watcher
 from tests.support.jobs import condition, job, job_settings, task
 from tests.support.on_databricks import Workspace, dag_source
@@ -34,7 +34,7 @@ class Place:
     """A folder of notebooks in a workspace."""
 
     def __init__(self, connection):
-        self.client = Client("databricks_default")
+        self.client = connect("databricks_default")
         user = self.client.call("GET", "2.0/preview/scim/v2/Me")["userName"]
         self.name = f"airflow-lakeflow-live-{uuid.uuid4().hex[:8]}"
         self.folder = f"/Users/{user}/{self.name}"

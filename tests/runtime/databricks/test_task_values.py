@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from airflow_lakeflow.engine.bodies import Result
+from airflow_lakeflow.runs.result import Result
 from airflow_lakeflow.semantics.states import State
 from airflow_lakeflow.spec.code.value_uses import find_uses
 from airflow_lakeflow.spec.loading import load_jobs

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from airflow_lakeflow.engine.bodies import Result
+from airflow_lakeflow.runs.result import Result
 from airflow_lakeflow.semantics.states import State
 from airflow_lakeflow.spec.loading import load_jobs
 from tests.support.jobs import QUALITY_GATE, job, job_settings, loop, task

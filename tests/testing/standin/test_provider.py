@@ -2,7 +2,7 @@
 
 import pytest
 
-from airflow_lakeflow.engine.bodies import Result
+from airflow_lakeflow.runs.result import Result
 from airflow_lakeflow.semantics.states import State
 from airflow_lakeflow.testing.standin import StandIn
 from tests.support.jobs import job_settings, task

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from airflow_lakeflow.engine.bodies import Result
+from airflow_lakeflow.runs.result import Result
 from airflow_lakeflow.semantics.states import State
 from airflow_lakeflow.testing.standin import StandIn
 from tests.support.standin import http

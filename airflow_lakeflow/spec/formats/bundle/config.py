@@ -9,12 +9,12 @@ from typing import Any
 
 from airflow_lakeflow.errors import InputError
 from airflow_lakeflow.findings import Finding, Level, Location
-from airflow_lakeflow.semantics.selection import suggest
 from airflow_lakeflow.spec.documents.located import Derived, section, where
 from airflow_lakeflow.spec.documents.reading import parse, read_text
 from airflow_lakeflow.spec.formats.bundle.includes import included_files
 from airflow_lakeflow.spec.formats.bundle.merging import grouped, merge
 from airflow_lakeflow.spec.validation.spelling import intended
+from airflow_lakeflow.wording import suggest
 
 _MERGED = ("bundle", "workspace", "artifacts", "resources", "sync", "permissions", "presets")
 _SECTIONS = (*_MERGED, "include", "variables", "targets", "run_as", "python", "experimental")

@@ -6,7 +6,6 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from airflow_lakeflow.semantics.selection import suggest
 from airflow_lakeflow.spec.documents.located import scalar_text, section, where
 from airflow_lakeflow.spec.documents.reading import absolute
 from airflow_lakeflow.spec.formats.bundle import resources
@@ -16,6 +15,7 @@ from airflow_lakeflow.spec.formats.bundle.interpolation import Gap, Resolver
 from airflow_lakeflow.spec.formats.bundle.interpolation import Path as Steps
 from airflow_lakeflow.spec.formats.bundle.variables import Lookup, variable_values
 from airflow_lakeflow.spec.model import DeployValue
+from airflow_lakeflow.wording import suggest
 
 SHORT_NAME = "${workspace.current_user.short_name}"
 _HOME = "/Workspace/Users/${workspace.current_user.userName}"

@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 
 from airflow_lakeflow.errors import InputError
 from airflow_lakeflow.findings import Location
-from airflow_lakeflow.semantics.selection import suggest
 from airflow_lakeflow.spec.documents.located import section, where
 from airflow_lakeflow.spec.documents.reading import parse, read_text
 from airflow_lakeflow.spec.formats.bundle.config import Config
+from airflow_lakeflow.wording import suggest
 
 _DEFINITION_FIELDS = frozenset({"default", "lookup", "type", "description"})
 

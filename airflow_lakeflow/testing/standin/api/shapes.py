@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from zlib import crc32
 
-from airflow_lakeflow.engine.bodies import Result
 from airflow_lakeflow.runs.encode import EXTENSION, milliseconds, state_fields, task_to_api
 from airflow_lakeflow.runs.model import TaskRun
+from airflow_lakeflow.runs.result import Result
 from airflow_lakeflow.semantics import task_types
 from airflow_lakeflow.semantics.references.values import as_text
 from airflow_lakeflow.semantics.states import State
