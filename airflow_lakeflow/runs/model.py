@@ -54,10 +54,16 @@ class TaskRun:
         """How long the attempt took, or 0 while it is going."""
         return 0 if self.end_time is None else self.end_time - self.start_time
 
+    def iteration_attempts(self) -> dict[int, list[TaskRun]]:
+        """The attempts at each item of a for each, by its position, in input order."""
+        by_position: dict[int, list[TaskRun]] = {}
+        for attempt in self.iterations:
+            by_position.setdefault(attempt.iteration.position if attempt.iteration else 0, []).append(attempt)
+        return dict(sorted(by_position.items()))
+
     def last_iterations(self) -> list[TaskRun]:
         """The last attempt at each item of a for each, in input order."""
-        last = {attempt.iteration.position: attempt for attempt in self.iterations if attempt.iteration}
-        return [last[position] for position in sorted(last)]
+        return [attempts[-1] for attempts in self.iteration_attempts().values()]
 
 
 @dataclass(slots=True)

@@ -43,10 +43,10 @@ def _rows(run: Run, indent: str) -> Iterator[list[Cell]]:
     for key, attempts in run.attempts.items():
         last = attempts[-1]
         yield _row(indent + key, attempts)
-        failed = [entry.iteration for entry in last.last_iterations() if entry.state is not State.SUCCESS]
-        for iteration in filter(None, failed[:_MAX_ITERATIONS_SHOWN]):
-            tries = [entry for entry in last.iterations if entry.iteration == iteration]
-            yield _row(f"{indent}  {tries[0].task_key}[{iteration.position}]", tries)
+        loop = last.iteration_attempts()
+        failed = [at for at, tries in loop.items() if tries[-1].state is not State.SUCCESS]
+        for at in failed[:_MAX_ITERATIONS_SHOWN]:
+            yield _row(f"{indent}  {loop[at][0].task_key}[{at}]", loop[at])
         if last.child:
             yield from _rows(last.child, indent + "  ")
 

@@ -62,12 +62,9 @@ def _run(run: Run) -> dict[str, Any]:
 
 def _task(attempts: Sequence[TaskRun]) -> dict[str, Any]:
     last = attempts[-1]
-    by_item: dict[int, list[TaskRun]] = {}
-    for attempt in last.iterations:
-        by_item.setdefault(attempt.iteration.position if attempt.iteration else 0, []).append(attempt)
     items = [
         _work(tries) | {"key": f"{tries[0].task_key}[{position}]"}
-        for position, tries in sorted(by_item.items())
+        for position, tries in last.iteration_attempts().items()
     ]
     return _work(attempts) | _present(
         key=last.task_key,
