@@ -21,8 +21,7 @@ _dags, _kept = {}, []
 def load(file, warm_up):
     """Parse the DAGs, and run one here so that each fork starts with everything imported."""
     prepare_database()
-    from airflow_lakeflow import version_compat
-    from airflow_lakeflow.equivalence.embedded.inside import parsing, scheduling
+    from airflow_lakeflow.equivalence.embedded.inside import compat, parsing, scheduling
     from airflow_lakeflow.hooks import databricks  # noqa: F401
     from airflow_lakeflow.runtime.databricks import (
         job,  # noqa: F401
@@ -31,7 +30,7 @@ def load(file, warm_up):
     from airflow_lakeflow.triggers import run  # noqa: F401
 
     bag = parsing.parse(file)
-    version_compat.store_dags(bag)
+    compat.store_dags(bag)
     _dags.update(bag.dags)
     scheduling.run(file, warm_up, {}, None, False, (), False)
     gc.freeze()
@@ -41,8 +40,7 @@ def run(dag_id, env, run_id=None):
     """Make a run, or clear the failures of an earlier one. Gives its result and what each death hit."""
     from airflow.utils.session import create_session
 
-    from airflow_lakeflow import version_compat
-    from airflow_lakeflow.equivalence.embedded.inside import database, scheduling
+    from airflow_lakeflow.equivalence.embedded.inside import compat, database, scheduling
 
     os.environ.update(env)
     now = datetime.now(UTC)
@@ -53,7 +51,7 @@ def run(dag_id, env, run_id=None):
                 session, database.find_run(session, dag_id, run_id), going.scheduler_dag, None, False, True
             )
         else:
-            version_compat.create_manual_run(going.scheduler_dag, going.run_id, {}, now, False, session)
+            compat.create_manual_run(going.scheduler_dag, going.run_id, {}, now, False, session)
     deaths = []
     while _was_killed(going):
         deaths.append(_after_death(going))

@@ -13,7 +13,8 @@ from airflow.ti_deps.dep_context import DepContext
 from airflow.ti_deps.deps.trigger_rule_dep import TR, TriggerRuleDep
 from airflow.utils.state import TaskInstanceState
 
-from airflow_lakeflow.version_compat import DAG, BaseOperator, scheduler_dag
+from airflow_lakeflow.equivalence.embedded.inside.compat import scheduler_dag
+from airflow_lakeflow.version_compat import DAG, BaseOperator
 
 # Airflow 2 has two more names, which operators replace with their synonyms.
 RULES = sorted({rule.value for rule in TR} - {"dummy", "none_failed_or_skipped"})

@@ -13,7 +13,7 @@ SECOND = timedelta(seconds=1)
 
 def timetable_of(**settings):
     from airflow_lakeflow import LakeflowDag
-    from airflow_lakeflow.version_compat import scheduler_dag
+    from airflow_lakeflow.equivalence.embedded.inside.compat import scheduler_dag
 
     return scheduler_dag(LakeflowDag(job(task("a"), **settings), backend="local", stubs=["a"])).timetable
 

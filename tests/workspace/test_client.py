@@ -181,7 +181,8 @@ def test_a_slow_workspace_does_not_block_the_triggerers_loop(workspace):
 
 def test_the_link_survives_serialization():
     from airflow_lakeflow import LakeflowRunNowOperator
-    from airflow_lakeflow.version_compat import DAG, scheduler_dag
+    from airflow_lakeflow.equivalence.embedded.inside.compat import scheduler_dag
+    from airflow_lakeflow.version_compat import DAG
 
     with DAG("linked", schedule=None) as dag:
         LakeflowRunNowOperator(task_id="job", job_id=1)

@@ -6,6 +6,7 @@ from typing import Any
 
 from airflow_lakeflow import version_compat
 from airflow_lakeflow.contract import Role
+from airflow_lakeflow.equivalence.embedded.inside import compat
 from airflow_lakeflow.equivalence.model.graph import Graph, Vertex
 from airflow_lakeflow.equivalence.model.trigger_rules import FAILED
 from airflow_lakeflow.equivalence.playback.behaviour import FINAL, Behaviour
@@ -26,8 +27,8 @@ def _task(vertex: Vertex, graph: Graph, behaviour: dict[str, Behaviour], dag: An
     common: dict[str, Any] = {"task_id": vertex.id, "trigger_rule": vertex.trigger_rule}
     loops = {loop.items_from: loop for loop in graph.iterations.values()}
     if vertex.role is Role.GATE:
-        return version_compat.standard_operators("empty").EmptyOperator(**common)
-    python = version_compat.standard_operators("python")
+        return compat.standard_operators("empty").EmptyOperator(**common)
+    python = compat.standard_operators("python")
     does = behaviour.get(vertex.id, Behaviour([]))
     children = (
         {other.id for other in graph.vertices if vertex.id in other.upstream} if vertex.skips else set()

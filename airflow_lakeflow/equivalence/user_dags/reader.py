@@ -12,9 +12,8 @@ from typing import Any
 import pendulum
 from airflow.timetables.base import TimeRestriction
 
-from airflow_lakeflow import version_compat
 from airflow_lakeflow.contract import SPARE_TRIES
-from airflow_lakeflow.equivalence.embedded.inside import parsing
+from airflow_lakeflow.equivalence.embedded.inside import compat, parsing
 from airflow_lakeflow.equivalence.model.trigger_rules import RULES
 from airflow_lakeflow.equivalence.user_dags.facts import DagFacts, Sort, TaskFacts
 from airflow_lakeflow.errors import InputError
@@ -64,7 +63,7 @@ def describe(file: Path, dag_id: str | None, likely_id: str) -> DagFacts:
     bag = parsing.parse(file)
     dag = parsing.choose(bag, dag_id or (likely_id if likely_id in bag.dags else None), file)
     with _users_timetable(file):
-        timetable = version_compat.scheduler_dag(dag).timetable
+        timetable = compat.scheduler_dag(dag).timetable
     _timetables[dag.dag_id] = timetable, file
     order = TopologicalSorter({task.task_id: sorted(task.upstream_task_ids) for task in dag.tasks})
     kinds = _class_names(type(timetable))

@@ -222,7 +222,7 @@ def test_a_stock_operator_that_may_do_something_else_is_not_equal(embedded_airfl
 @pytest.mark.parametrize("waits", [False, True])
 def test_a_triggered_dag_stands_for_a_run_job_task_only_if_it_is_awaited(check, waits):
     body = f"""
-        from airflow_lakeflow.version_compat import standard_operators
+        from airflow_lakeflow.equivalence.embedded.inside.compat import standard_operators
         trigger = standard_operators("trigger_dagrun").TriggerDagRunOperator
         trigger(task_id="child", trigger_dag_id="other", wait_for_completion={waits})
     """

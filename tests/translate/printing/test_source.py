@@ -10,8 +10,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from airflow_lakeflow import LakeflowDag, load_jobs
+from airflow_lakeflow.equivalence.embedded.inside.compat import dag_serialization
 from airflow_lakeflow.translate.printing.literals import quoted
-from airflow_lakeflow.version_compat import dag_serialization
 from tests.support.cli import cli
 from tests.support.jobs import EXAMPLES, QUALITY_GATE, condition, dag_file, job, loop, task
 from tests.support.random_jobs import random_estate

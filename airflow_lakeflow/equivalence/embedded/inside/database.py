@@ -9,8 +9,8 @@ from airflow.models.dagrun import DagRun
 from airflow.models.taskinstance import clear_task_instances
 from sqlalchemy import select
 
-from airflow_lakeflow import version_compat
 from airflow_lakeflow.equivalence.embedded.client import RunResult, TaskResult
+from airflow_lakeflow.equivalence.embedded.inside import compat
 from airflow_lakeflow.equivalence.embedded.inside.parsing import plain
 
 
@@ -22,7 +22,7 @@ def find_run(session: Any, dag_id: str, run_id: str) -> Any:
 def read_run(session: Any, run: Any, log: Callable[[str, int], str]) -> RunResult:
     """A run as plain data. `log` gives the log of a task id and a map index."""
     xcoms: dict[tuple[str, int], dict[str, Any]] = defaultdict(dict)
-    for row, value in version_compat.xcoms_of(run, session):
+    for row, value in compat.xcoms_of(run, session):
         xcoms[row.task_id, row.map_index][row.key] = plain(value)
     instances = [
         TaskResult(

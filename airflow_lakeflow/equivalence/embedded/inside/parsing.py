@@ -7,15 +7,15 @@ from importlib.util import cache_from_source
 from pathlib import Path
 from typing import Any
 
-from airflow_lakeflow import version_compat
 from airflow_lakeflow.equivalence.embedded.client import Loaded
+from airflow_lakeflow.equivalence.embedded.inside import compat
 from airflow_lakeflow.errors import InputError
 
 
 def load(path: Path) -> Loaded:
     """Parse a file or a folder, and take each DAG through serialization and back."""
-    bag = version_compat.dag_bag(path)
-    serialization = version_compat.dag_serialization()
+    bag = compat.dag_bag(path)
+    serialization = compat.dag_serialization()
     folder = path if path.is_dir() else path.parent
     dags, errors = {}, {str(folder / file): text for file, text in bag.import_errors.items()}
     for dag_id, dag in bag.dags.items():
@@ -35,7 +35,7 @@ def parse(file: Path) -> Any:
     # Python would trust its compiled copy of a file that was rewritten within a second at the same size.
     with suppress(OSError):
         Path(cache_from_source(str(file))).unlink()
-    bag = version_compat.dag_bag(file)
+    bag = compat.dag_bag(file)
     for text in bag.import_errors.values():
         lines = re.findall(rf'File "{re.escape(str(file))}", line (\d+)', text)
         message = f"Airflow cannot import this file: {text.strip().splitlines()[-1]}"

@@ -19,9 +19,8 @@ from airflow.utils.session import create_session
 from airflow.utils.state import DagRunState
 from sqlalchemy.orm import Session
 
-from airflow_lakeflow import version_compat
 from airflow_lakeflow.equivalence.embedded.client import RunResult
-from airflow_lakeflow.equivalence.embedded.inside import database, parsing
+from airflow_lakeflow.equivalence.embedded.inside import compat, database, parsing
 from airflow_lakeflow.equivalence.embedded.rpc import OUTPUT
 
 
@@ -30,7 +29,7 @@ class _Run:
 
     def __init__(self, dag: Any, run_id: str, last: Sequence[str], retry_delays: bool) -> None:
         self.dag, self.run_id, self.last, self.retry_delays = dag, run_id, last, retry_delays
-        self.scheduler_dag = version_compat.scheduler_dag(dag)
+        self.scheduler_dag = compat.scheduler_dag(dag)
         self.logs: dict[tuple[str, int], str] = defaultdict(str)
         self.order: list[str] = []
 
@@ -79,7 +78,7 @@ class _Run:
             else:
                 if not ti.next_method:
                     self.order.append(ti.task_id)
-                version_compat.run_task_here(ti, self.dag.get_task(ti.task_id), session)
+                compat.run_task_here(ti, self.dag.get_task(ti.task_id), session)
             session.commit()
             self.logs[key] += output.read()
 
@@ -91,7 +90,7 @@ def _run_trigger(ti: Any, session: Any) -> None:
         module, _, name = row.classpath.rpartition(".")
         trigger = getattr(__import__(module, fromlist=[name]), name)(**row.kwargs)
         trigger.task_instance = ti
-        event = version_compat.run_trigger_here(trigger, ti)
+        event = compat.run_trigger_here(trigger, ti)
     except Exception:
         traceback.print_exc()
         event = None
@@ -116,11 +115,11 @@ def run(
     """Start a manual run and take it to its end."""
     bag = parsing.parse(file)
     dag = parsing.choose(bag, dag_id, file)
-    version_compat.store_dags(bag)
+    compat.store_dags(bag)
     now = datetime.now(UTC)
     started = _Run(dag, f"manual__{now.isoformat()}", last, retry_delays)
     with create_session() as session:
-        version_compat.create_manual_run(
+        compat.create_manual_run(
             started.scheduler_dag, started.run_id, conf, logical_date or now, dateless, session
         )
     _runs[dag.dag_id, started.run_id] = started
