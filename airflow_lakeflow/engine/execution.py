@@ -11,18 +11,19 @@ from typing import Any
 
 from airflow_lakeflow.engine.bodies import Bodies, Finish, Stop
 from airflow_lakeflow.engine.event_loop import EventLoop, Timer
+from airflow_lakeflow.engine.facts import task_facts
 from airflow_lakeflow.engine.retrying import Attempts
 from airflow_lakeflow.engine.scenarios.model import Scenario, TaskScript
+from airflow_lakeflow.engine.scenarios.playing import timed_out
 from airflow_lakeflow.runs.model import Run, TaskRun
 from airflow_lakeflow.runs.reasons import Parent, explain
 from airflow_lakeflow.runs.result import Result
-from airflow_lakeflow.semantics.for_each import gathered_values
 from airflow_lakeflow.semantics.job_result import job_result, run_job_state
 from airflow_lakeflow.semantics.references.scope import Iteration, Scope, TaskFacts, Trigger
 from airflow_lakeflow.semantics.references.values import TaskError
 from airflow_lakeflow.semantics.retries import SERVERLESS_RETRIES
 from airflow_lakeflow.semantics.run_if import classify, decide, upstream_label
-from airflow_lakeflow.semantics.selection import ancestors, descendants, select
+from airflow_lakeflow.semantics.selection import ancestors, redone, select
 from airflow_lakeflow.semantics.states import FAILURES, Reading, State
 from airflow_lakeflow.spec.model import Job, Task
 from airflow_lakeflow.wording import first_few
@@ -76,15 +77,13 @@ class Execution:
         dependents: bool = True,
     ) -> Run:
         """Redo `tasks` of a finished run, in place: by default, unsuccessful ones and their dependents."""
-        states = run.states
-        if tasks is None:
-            tasks = (key for key in self.job.by_key if states.get(key, State.FAILED) in FAILURES)
+        redo = redone(self.job, run.states, tasks, dependents=dependents)
         self.run = run
         # A repair uses the job as it is now, which may have gained parameters.
         run.defaults = self.job.parameters | run.defaults
         run.state = run.end_time = run.code = None
         run.repairs.append(self.loop.now())
-        return self._begin(parameters, descendants(self.job, tasks) if dependents else set(tasks))
+        return self._begin(parameters, redo)
 
     def cancel(self, state: State = State.CANCELED, message: str = "The run was canceled.") -> None:
         """Stop the run. Assumed: running tasks are canceled and nothing new starts, not even clean-up."""
@@ -218,15 +217,8 @@ class Execution:
         if not attempts or attempts[-1].result is None or outer in self._active or outer in self._blockers:
             raise TaskError(f"{key} has not finished")
         last, result = attempts[-1], attempts[-1].result
-        values = result.values
-        if last.iterations:
-            values = gathered_values(
-                [entry.result.values for entry in last.last_iterations() if entry.result]
-            )
-        path = self.job.by_key[outer].body.get("notebook_path", "")
-        return TaskFacts(
-            result.state, last.run_id, len(attempts), result.error_code, path, values, result.output
-        )
+        items = [entry.result for entry in last.last_iterations() if entry.result] if last.iterations else []
+        return task_facts(result, last.run_id, len(attempts), self.job.by_key[outer].settings, items)
 
     # The rest serves `Attempts`.
 
@@ -296,3 +288,15 @@ def child_result(run: Run) -> Result:
     stubbed = any(task.result and task.result.stubbed for task in run)
     message = f"Job {run.job_key} ended {run.state}. {run.message}".strip()
     return Result(run_job_state(run.state or State.CANCELED), message, stubbed=stubbed)
+
+
+def run_child(child: Job, timeout: float | None, start: Callable[[Job], Run]) -> tuple[Result, Run]:
+    """One attempt at a Run Job task outside an `Execution`. `start` takes a run of a job to its end.
+
+    The task's `timeout` stops the child and times the task out. The child's own only fails the task.
+    """
+    own = child.settings.get("timeout_seconds")
+    if cut_short := timeout and not (own and own <= timeout):
+        child = child.model_copy(update={"settings": {**child.settings, "timeout_seconds": timeout}})
+    run = start(child)
+    return timed_out(timeout) if cut_short and run.state is State.TIMEDOUT else child_result(run), run

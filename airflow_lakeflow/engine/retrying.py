@@ -171,11 +171,8 @@ class _Iterations:
     ) -> None:
         self._execution, self._task, self._nested, self._finish = execution, task, nested, finish
         self._attempt = history[-1]
-        self._histories: dict[int, list[TaskRun]] = {}
         earlier = {attempt.run_id: attempt for loop in history[:-1] for attempt in loop.iterations}
-        for attempt in earlier.values():
-            if attempt.iteration:
-                self._histories.setdefault(attempt.iteration.position, []).append(attempt)
+        self._histories = replace(self._attempt, iterations=list(earlier.values())).iteration_attempts()
         self._waiting: deque[Iteration] = deque()
         self._active: dict[int, Attempts] = {}
 

@@ -9,6 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from airflow_lakeflow.equivalence.comparison import Comparison
 from airflow_lakeflow.equivalence.coverage import compare_graph, compare_plan, missing_tasks
 from airflow_lakeflow.equivalence.model.graph import Subject, naive_graph, plan_graph
 from airflow_lakeflow.equivalence.model.lakeflow_side import Flow
@@ -16,7 +17,6 @@ from airflow_lakeflow.equivalence.result import (
     DAG,
     NAIVE,
     TRANSLATION,
-    Comparison,
     Coverage,
     Difference,
     Kind,

@@ -2,12 +2,13 @@
 
 from dataclasses import replace
 
+from airflow_lakeflow.equivalence.comparison import Comparison
 from airflow_lakeflow.equivalence.model import batches
-from airflow_lakeflow.equivalence.model.faults import possible_faults, scenario_count
-from airflow_lakeflow.equivalence.model.graph import Graph, naive_graph, plan_graph
+from airflow_lakeflow.equivalence.model.faults import scenario_count
+from airflow_lakeflow.equivalence.model.graph import Graph, naive_graph, plan_graph, possible_faults
 from airflow_lakeflow.equivalence.model.lakeflow_side import Flow
 from airflow_lakeflow.equivalence.proof.induction import unproved
-from airflow_lakeflow.equivalence.result import NAIVE, TRANSLATION, Comparison, Coverage, Difference, Kind
+from airflow_lakeflow.equivalence.result import NAIVE, TRANSLATION, Coverage, Difference, Kind
 from airflow_lakeflow.equivalence.search import differences
 from airflow_lakeflow.equivalence.search.search import Search, fits_exhaustively
 from airflow_lakeflow.findings import Level

@@ -1,16 +1,12 @@
-"""What a comparison found, as data."""
+"""The parts of what a comparison found, as data."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from airflow_lakeflow.findings import Finding, Level, verdict
-
 if TYPE_CHECKING:
-    from airflow_lakeflow.equivalence.model.graph import Graph
     from airflow_lakeflow.runs.model import Run
 
 TRANSLATION, NAIVE, DAG = "translation", "naive", "dag"
@@ -90,54 +86,6 @@ class SideBySide(NamedTuple):
         lakeflow = {"states": self.lakeflow.states, "result": self.lakeflow.state}
         columns = [column._asdict() for column in self.columns]
         return {"name": self.name, "scenario": self.scenario, "lakeflow": lakeflow, "airflow": columns}
-
-
-@dataclass(repr=False)
-class Comparison:
-    """Lakeflow against Airflow, for one job. It is true if they are equal."""
-
-    job_key: str
-    subject: str
-    coverage: Coverage
-    scenarios: int = 0
-    """How many scenarios were covered, each in every finishing order."""
-    differences: list[Difference] = field(default_factory=list)
-    findings: list[Finding] = field(default_factory=list)
-    """Blocked ones say what could not be translated or modelled."""
-    runs: list[SideBySide] = field(default_factory=list)
-    """The scenarios that were given, or that were run to confirm differences."""
-    graphs: dict[str, Graph] = field(default_factory=dict)
-    """The DAG of each subject of those runs."""
-
-    @property
-    def blocked(self) -> bool:
-        """Whether something could not be translated or modelled."""
-        return verdict(self.findings) is Level.BLOCKED
-
-    @property
-    def equal(self) -> bool:
-        """Whether nothing differs and nothing was left out."""
-        return not self.differences and not self.blocked
-
-    def __bool__(self) -> bool:
-        return self.equal
-
-    def __repr__(self) -> str:
-        from airflow_lakeflow.report.comparison.terminal import comparison_text
-
-        return "\n".join([*map(str, self.findings), comparison_text(self)])
-
-    def to_json(self) -> dict[str, Any]:
-        """The form that `--json` prints."""
-        return {
-            "subject": self.subject,
-            "coverage": self.coverage.value,
-            "scenarios": self.scenarios,
-            "equal": self.equal,
-            "differences": [difference.to_json() for difference in self.differences],
-            "findings": [finding.to_json() for finding in self.findings],
-            "runs": [run.to_json() for run in self.runs],
-        }
 
 
 def attempts_made(run: Run, key: str) -> int:

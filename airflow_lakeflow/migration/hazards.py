@@ -58,7 +58,7 @@ def on_all_purpose(task: Task) -> bool:
 
 def room_to_run(clocks: Sequence[Clock], limits: Concurrency) -> float | None:
     """The seconds that runs can last before a tick has to wait or be skipped. None without a clock."""
-    return min(clock.shortest_gap for clock in clocks).total_seconds() * limits.limit if clocks else None
+    return limits.room(clocks).total_seconds() if clocks else None
 
 
 def _lost_runs(job: Job, history: History | None) -> Iterator[Finding]:

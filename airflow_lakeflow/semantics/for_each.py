@@ -7,6 +7,7 @@ from typing import Any
 from airflow_lakeflow.semantics.references.scope import Scope
 from airflow_lakeflow.semantics.references.values import MAX_VALUE_BYTES, TaskError
 from airflow_lakeflow.semantics.states import State
+from airflow_lakeflow.wording import count
 
 MAX_WRITTEN_INPUTS = 5000
 
@@ -36,13 +37,11 @@ def resolve_inputs(for_each: Mapping[str, Any], scope: Scope) -> list[Any]:
 
 def loop_result(iterations: Sequence[State]) -> tuple[State, str]:
     """The loop's state and message. One unsuccessful iteration fails it; with no iterations it succeeds."""
-    total, failed = len(iterations), sum(state is not State.SUCCESS for state in iterations)
-    noun = "iteration" if total == 1 else "iterations"
-    return (
-        (State.FAILED, f"{failed} of {total} {noun} failed.")
-        if failed
-        else (State.SUCCESS, f"{total} {noun}.")
+    total, failed = (
+        count(len(iterations), "iteration"),
+        sum(state is not State.SUCCESS for state in iterations),
     )
+    return (State.FAILED, f"{failed:,} of {total} failed.") if failed else (State.SUCCESS, f"{total}.")
 
 
 def gathered_values(iterations: Sequence[Mapping[str, Any]]) -> dict[str, list[Any]]:

@@ -21,10 +21,13 @@ class RetryPolicy(NamedTuple):
     timeout: float | None = None
     retry_on_timeout: bool = False
 
+    def is_retryable(self, state: State) -> bool:
+        """Whether an attempt that ends in `state` is followed by another while retries are left."""
+        return state is State.FAILED or (state is State.TIMEDOUT and self.retry_on_timeout)
+
     def retries_after(self, state: State, attempts: int) -> bool:
         """Whether another attempt follows when the last of `attempts` ended in `state`."""
-        retryable = state is State.FAILED or (state is State.TIMEDOUT and self.retry_on_timeout)
-        return retryable and attempts <= self.retries
+        return self.is_retryable(state) and attempts <= self.retries
 
     def next_start(self, failed_start: float, failed_end: float) -> float:
         """When the next attempt starts: the interval counts from the start of the failed one."""

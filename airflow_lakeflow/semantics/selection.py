@@ -3,18 +3,14 @@
 Source: https://docs.databricks.com/aws/en/jobs/disabled-tasks and the Jobs API's `only` and `runs/repair`.
 """
 
-from __future__ import annotations
-
-from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple
 
 from airflow_lakeflow.errors import InputError
 from airflow_lakeflow.graphs import closure
-from airflow_lakeflow.semantics.states import RunIf
+from airflow_lakeflow.semantics.outline import Dependency, JobOutline, TaskOutline
+from airflow_lakeflow.semantics.states import FAILURES, RunIf, State
 from airflow_lakeflow.wording import suggest
-
-if TYPE_CHECKING:
-    from airflow_lakeflow.spec.model import Dependency, Job, Task
 
 MAX_JOB_NESTING = 3
 """How many Run Job tasks may stand between a run and the run that started it all."""
@@ -32,13 +28,20 @@ class Selection(NamedTuple):
         """Whether the task ends DISABLED."""
         return key in self.left_out or key in self.disabled
 
-    def edges(self, task: Task) -> Sequence[Dependency]:
+    def edges(self, task: TaskOutline) -> Sequence[Dependency]:
         """The dependencies that `run_if` tests. A disabled one matters only to ALL_DONE, which then runs."""
         dropped = self.left_out.__contains__ if task.run_if is RunIf.ALL_DONE else self.skips
         return [edge for edge in task.depends_on if not dropped(edge.task_key)]
 
+    def deciding_edges(self, task: TaskOutline) -> Sequence[Dependency]:
+        """The dependencies whose states decide whether a selected task runs. With none, it always does."""
+        if not self.left_out and not self.disabled:
+            return task.depends_on
+        edges = self.edges(task)
+        return () if any(edge.task_key in self.disabled for edge in edges) else edges
 
-def select(job: Job, only: Sequence[str] = ()) -> Selection:
+
+def select(job: JobOutline, only: Sequence[str] = ()) -> Selection:
     """Work out what a run skips. `only` entries are `k`, `+k` (ancestors too), `k+` or `+k+`."""
     named = {entry.strip("+") for entry in only}
     require_tasks(job, named)
@@ -61,24 +64,37 @@ def _disabled_by(run_if: RunIf, all_parents_disabled: bool) -> bool:
     return all_parents_disabled and run_if is not RunIf.ALL_DONE
 
 
-def require_tasks(job: Job, keys: Iterable[str]) -> None:
+def redone(
+    job: JobOutline,
+    states: Mapping[str, State],
+    keys: Iterable[str] | None = None,
+    *,
+    dependents: bool = True,
+) -> set[str]:
+    """What a repair redoes: `keys`, by default the unsuccessful and the new tasks, with dependents."""
+    if keys is None:
+        keys = (key for key in job.by_key if states.get(key, State.FAILED) in FAILURES)
+    return descendants(job, keys) if dependents else set(keys)
+
+
+def require_tasks(job: JobOutline, keys: Iterable[str]) -> None:
     """Raise `InputError` if a key names no top-level task."""
     for key in sorted(set(keys) - job.by_key.keys()):
         raise InputError.of("unknown-task", f"Job {job.key!r} has no task {key!r}.{suggest(key, job.by_key)}")
 
 
-def require_parameters(job: Job, names: Iterable[str]) -> None:
+def require_parameters(job: JobOutline, names: Iterable[str]) -> None:
     """Raise `InputError` if a name is not one of the job's parameters."""
     for name in sorted(set(names) - job.parameters.keys()):
         message = f"Job {job.key!r} has no parameter {name!r}.{suggest(name, job.parameters)}"
         raise InputError.of("unknown-parameter", message)
 
 
-def ancestors(job: Job, keys: Iterable[str]) -> set[str]:
+def ancestors(job: JobOutline, keys: Iterable[str]) -> set[str]:
     """The tasks and everything they depend on."""
     return closure(keys, lambda key: (edge.task_key for edge in job.by_key[key].depends_on))
 
 
-def descendants(job: Job, keys: Iterable[str]) -> set[str]:
+def descendants(job: JobOutline, keys: Iterable[str]) -> set[str]:
     """The tasks and everything that depends on them."""
     return closure(keys, job.dependents.__getitem__)

@@ -5,7 +5,9 @@ from functools import cache
 from itertools import product
 from typing import NamedTuple
 
+from airflow_lakeflow.semantics.outline import TaskOutline
 from airflow_lakeflow.semantics.run_if import Edge, decide
+from airflow_lakeflow.semantics.selection import Selection
 from airflow_lakeflow.semantics.states import Reading, RunIf, State
 
 
@@ -15,18 +17,16 @@ class Edges(NamedTuple):
     succeeded: int = 0
     failed: int = 0
     excluded: int = 0
-    disabled: int = 0
 
     @classmethod
     def union(cls, edges: Iterable["Edges"]) -> "Edges":
         """Combine the dependencies of one task."""
-        succeeded = failed = excluded = disabled = 0
+        succeeded = failed = excluded = 0
         for edge in edges:
             succeeded |= edge.succeeded
             failed |= edge.failed
             excluded |= edge.excluded
-            disabled |= edge.disabled
-        return cls(succeeded, failed, excluded, disabled)
+        return cls(succeeded, failed, excluded)
 
 
 class Decisions(NamedTuple):
@@ -49,9 +49,10 @@ def truth_table(variables: int) -> list[int]:
 
 @cache
 def _table(run_if: RunIf, reading: Reading) -> list[tuple[tuple[bool, ...], State | None]]:
-    rows = product((False, True), repeat=len(Edge))
+    classes = (Edge.SUCCEEDED, Edge.FAILED, Edge.EXCLUDED)
+    rows = product((False, True), repeat=len(classes))
     return [
-        (row, decide(run_if, [e for e, on in zip(Edge, row, strict=True) if on], reading)) for row in rows
+        (row, decide(run_if, [e for e, on in zip(classes, row, strict=True) if on], reading)) for row in rows
     ]
 
 
@@ -62,5 +63,28 @@ def decide_many(run_if: RunIf, edges: Edges, reading: Reading, scenarios: int) -
     for row, decision in _table(run_if, reading):
         masks = [edges[index] if on else absent[index] for index, on in enumerate(row)]
         if all(masks):
-            found[decision] |= masks[0] & masks[1] & masks[2] & masks[3]
+            found[decision] |= masks[0] & masks[1] & masks[2]
     return Decisions(*found.values())
+
+
+class Sweep:
+    """Carries `scenarios` through a job. Decide and finish each selected task after its dependencies."""
+
+    def __init__(self, selection: Selection, scenarios: int) -> None:
+        self._selection, self.scenarios = selection, scenarios
+        self._ended: dict[tuple[str, str | None], Edges] = {}
+
+    def decide(self, task: TaskOutline, reading: Reading) -> Decisions:
+        """What the dependencies that have finished make of a task."""
+        edges = Edges.union(self._ended[edge] for edge in self._selection.deciding_edges(task))
+        return decide_many(task.run_if, edges, reading, self.scenarios)
+
+    def finish(self, task: TaskOutline, decisions: Decisions, fails: int, false: int) -> None:
+        """End a task. If it runs, it fails in the scenarios `fails`, and an if/else is false in `false`."""
+        (runs, excluded, stopped), key = decisions, task.task_key
+        succeeded, failed = runs ^ (fails := runs & fails), stopped | fails
+        self._ended[key, None] = Edges(succeeded, failed, excluded)
+        if task.is_condition:
+            true = succeeded ^ (false := succeeded & false)
+            self._ended[key, "true"] = Edges(true, failed, excluded | false)
+            self._ended[key, "false"] = Edges(false, failed, excluded | true)

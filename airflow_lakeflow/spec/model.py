@@ -13,6 +13,7 @@ from typing import Any, Literal, NamedTuple, Self
 from pydantic import BaseModel, ConfigDict, SkipValidation
 
 from airflow_lakeflow.findings import Finding, Level, Location
+from airflow_lakeflow.semantics.outline import Dependency
 from airflow_lakeflow.semantics.states import RunIf
 from airflow_lakeflow.semantics.task_types import CONDITION, FOR_EACH, task_type
 
@@ -32,13 +33,6 @@ class DeployValue(NamedTuple):
     name: str = ""
     """The name as deployed, or an artifact's workspace path or glob. May hold placeholders itself."""
     field: str = "id"
-
-
-class Dependency(NamedTuple):
-    """One `depends_on` edge. `outcome` is "true" or "false" when the parent is an if/else task."""
-
-    task_key: str
-    outcome: str | None = None
 
 
 class _Frozen(BaseModel):

@@ -9,9 +9,9 @@ import pytest
 from airflow_lakeflow.engine.scenarios.reader import ScenarioLike, read_scenario
 from airflow_lakeflow.engine.simulation import simulate
 from airflow_lakeflow.equivalence.api import compare
+from airflow_lakeflow.equivalence.comparison import Comparison, side_by_side_text
 from airflow_lakeflow.equivalence.embedded.client import EmbeddedAirflow
-from airflow_lakeflow.equivalence.result import Comparison, SideBySide, attempts_made
-from airflow_lakeflow.report.comparison.terminal import side_by_side_text
+from airflow_lakeflow.equivalence.result import SideBySide, attempts_made
 from airflow_lakeflow.runs.table import run_table
 from airflow_lakeflow.semantics.states import AIRFLOW_STATE, State
 from airflow_lakeflow.spec.loading import load_jobs

@@ -7,7 +7,7 @@ from airflow_lakeflow.findings import Finding, Level
 from airflow_lakeflow.semantics.references.syntax import find_references
 from airflow_lakeflow.semantics.selection import Selection
 from airflow_lakeflow.semantics.states import RunIf
-from airflow_lakeflow.spec.model import Job, Task
+from airflow_lakeflow.spec.model import Job
 from airflow_lakeflow.translate.options import Backend, Options
 
 _BOTH_READINGS = {
@@ -18,9 +18,9 @@ _BOTH_READINGS = {
 }
 
 
-def reading_findings(job: Job, options: Options, tasks: Sequence[Task]) -> Iterator[Finding]:
+def reading_findings(job: Job, options: Options, keys: Sequence[str]) -> Iterator[Finding]:
     """Say what hangs on the reading of Excluded. Real work never runs on a guess."""
-    for task in tasks:
+    for task in map(job.by_key.__getitem__, keys):
         both = _BOTH_READINGS[task.run_if]
         if options.excluded or options.backend is Backend.LOCAL:
             used = f"The {options.excluded or 'documented'} reading is used."

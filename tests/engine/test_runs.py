@@ -5,6 +5,7 @@ import json
 import pytest
 
 from airflow_lakeflow import load_jobs, simulate
+from airflow_lakeflow.engine.execution import run_child
 from airflow_lakeflow.errors import InputError
 from airflow_lakeflow.runs.model import Run
 from tests.support.cli import cli
@@ -328,3 +329,20 @@ def test_simulate_neither_saves_over_its_spec_nor_reads_standard_input_twice(tmp
     before = spec.read_text()
     assert (cli("simulate", spec, "--save", spec).status, spec.read_text()) == (2, before)
     assert "only once" in cli("simulate", "-", "--scenario", "-").err
+
+
+@pytest.mark.parametrize(
+    ("own", "timeout", "state", "seconds"),
+    [
+        (0, None, "SUCCESS", 10),
+        (0, 10, "SUCCESS", 10),
+        (0, 4, "TIMEDOUT", 4),
+        (6, 4, "TIMEDOUT", 4),
+        (4, 4, "FAILED", 4),
+        (3, 4, "FAILED", 3),
+    ],
+)
+def test_the_earlier_of_a_run_job_tasks_timeout_and_its_childs_decides(own, timeout, state, seconds):
+    child = job(task("a"), timeout_seconds=own)
+    result, run = run_child(child, timeout, lambda cut: simulate(cut, {"tasks": {"a": {"seconds": 10}}}))
+    assert (result.state, run.seconds) == (state, pytest.approx(seconds))

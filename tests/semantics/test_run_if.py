@@ -29,7 +29,7 @@ def test_the_table(run_if, reading):
 
 def dependent(*tasks):
     the_job = job(*tasks)
-    return [found.task_key for found in reading_dependent(the_job, select(the_job))]
+    return reading_dependent(the_job, select(the_job))
 
 
 def test_a_join_of_two_branches_hangs_on_the_reading():

@@ -79,8 +79,8 @@ def command(
 ) -> None:
     """Compare Lakeflow with Airflow over every scenario, or side by side in the ones that you give."""
     from airflow_lakeflow.equivalence.api import compare, embedded_airflow
+    from airflow_lakeflow.equivalence.comparison import comparison_text
     from airflow_lakeflow.report.comparison.files import write_files
-    from airflow_lakeflow.report.comparison.terminal import comparison_text
     from airflow_lakeflow.terminal import print_findings, print_json
     from airflow_lakeflow.translate.planner import plan_jobs
 

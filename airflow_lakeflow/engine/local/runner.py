@@ -17,7 +17,7 @@ from airflow_lakeflow.errors import BlockedError
 from airflow_lakeflow.findings import Level
 from airflow_lakeflow.runs.result import Result
 from airflow_lakeflow.semantics.retries import SERVERLESS_RETRIES
-from airflow_lakeflow.semantics.selection import descendants, require_parameters, select
+from airflow_lakeflow.semantics.selection import redone, require_parameters, select
 from airflow_lakeflow.semantics.states import FAILURES, Reading, State
 from airflow_lakeflow.spec.code.runnable import (
     placeholder_problem,
@@ -163,8 +163,7 @@ def _refuse_unless_local(
     require_parameters(job, parameters)
     redo = set(job.by_key)
     if repair:
-        states, only = repair.states, [entry for entry in repair.only if entry.strip("+") in redo]
-        redo = descendants(job, (key for key in redo if states.get(key, State.FAILED) in FAILURES))
+        only, redo = [entry for entry in repair.only if entry.strip("+") in redo], redone(job, repair.states)
         parameters = {**repair.overrides, **parameters}
     skips = select(job, only).skips
     tasks = [task for task in job.tasks if task.task_key in redo and not skips(task.task_key)]

@@ -1,18 +1,10 @@
 """The ways in which a run can leave the path on which every task succeeds and every if/else is true."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Iterable
 from enum import StrEnum
 from math import prod
-from typing import TYPE_CHECKING, NamedTuple
-
-from airflow_lakeflow.contract import Role
-
-if TYPE_CHECKING:
-    from airflow_lakeflow.equivalence.model.graph import Graph
-    from airflow_lakeflow.equivalence.model.lakeflow_side import Flow
+from typing import NamedTuple
 
 
 class Mishap(StrEnum):
@@ -30,21 +22,6 @@ class Fault(NamedTuple):
 
     task_key: str
     mishap: Mishap
-
-
-def possible_faults(flow: Flow, graph: Graph) -> list[Fault]:
-    """Every fault that either side could tell from the others."""
-    faults = []
-    for task in flow.job.ordered:
-        key, mirror = task.task_key, graph.mirrors.get(task.task_key)
-        if flow.selection.skips(key) and (mirror is None or mirror.role is Role.DISABLED):
-            continue
-        faults.append(Fault(key, Mishap.FAILS))
-        if task.is_condition:
-            faults.append(Fault(key, Mishap.FALSE))
-        elif key in graph.iterations:
-            faults += [Fault(key, Mishap.EMPTY), Fault(key, Mishap.PARTLY_FAILS)]
-    return faults
 
 
 def scenario_count(faults: Iterable[Fault]) -> int:

@@ -1,18 +1,15 @@
 """A DAG reduced to what decides the states of a run: edges, trigger rules, and what each task may do."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping
 from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from airflow_lakeflow.contract import Role
+from airflow_lakeflow.equivalence.model.faults import Fault, Mishap
+from airflow_lakeflow.equivalence.model.lakeflow_side import Flow
 from airflow_lakeflow.equivalence.model.trigger_rules import RULES, Rule
 from airflow_lakeflow.semantics.states import RunIf
 from airflow_lakeflow.translate.plan import Output, Plan
-
-if TYPE_CHECKING:
-    from airflow_lakeflow.equivalence.model.lakeflow_side import Flow
 
 WORK = frozenset({Role.TASK, Role.CONDITION, Role.ITERATION, Role.LOOP})
 """The roles that do a Lakeflow task's work, and can fail."""
@@ -145,6 +142,21 @@ def naive_graph(flow: Flow) -> Graph:
                     Vertex(f"{key}.{outcome}", Role.OUTCOME, (key,), task_key=key, outcome=outcome)
                 )
     return Graph(vertices)
+
+
+def possible_faults(flow: Flow, graph: Graph) -> list[Fault]:
+    """Every fault that either side could tell from the others."""
+    faults = []
+    for task in flow.job.ordered:
+        key, mirror = task.task_key, graph.mirrors.get(task.task_key)
+        if flow.selection.skips(key) and (mirror is None or mirror.role is Role.DISABLED):
+            continue
+        faults.append(Fault(key, Mishap.FAILS))
+        if task.is_condition:
+            faults.append(Fault(key, Mishap.FALSE))
+        elif key in graph.iterations:
+            faults += [Fault(key, Mishap.EMPTY), Fault(key, Mishap.PARTLY_FAILS)]
+    return faults
 
 
 class Subject(NamedTuple):

@@ -1,17 +1,16 @@
 """The Lakeflow side of a comparison: a job, with the choices that decide how it runs."""
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 from airflow_lakeflow.equivalence.model.batches import Batch
 from airflow_lakeflow.equivalence.model.faults import Fault, Mishap
-from airflow_lakeflow.equivalence.model.trigger_rules import RUNS, SKIPPED, UPSTREAM_FAILED
+from airflow_lakeflow.equivalence.model.trigger_rules import RUNS, UPSTREAM_FAILED, VERDICTS
 from airflow_lakeflow.semantics.job_result import job_result
 from airflow_lakeflow.semantics.retries import RetryPolicy, retry_policy
 from airflow_lakeflow.semantics.selection import select
 from airflow_lakeflow.semantics.states import Reading, State
-from airflow_lakeflow.semantics.sweep import Edges, decide_many
-from airflow_lakeflow.spec.model import Dependency, Job
+from airflow_lakeflow.semantics.sweep import Decisions, Sweep
+from airflow_lakeflow.spec.model import Job
 from airflow_lakeflow.translate.options import Options
 
 
@@ -34,33 +33,18 @@ class Flow:
             )
         return self._policies[key]
 
-    def edges(self, key: str) -> Sequence[Dependency]:
-        """The dependencies that a task's `run_if` tests."""
-        return self.selection.edges(self.job.by_key[key])
-
     def sweep(self, batch: Batch) -> "LakeflowSweep":
         """What Lakeflow does in each scenario of a batch."""
-        everything = batch.everything
-        verdicts, failed = {}, {}
-        ended: dict[tuple[str, str | None], Edges] = {}
+        sweep, never = Sweep(self.selection, batch.everything), Decisions(0, batch.everything, 0)
+        verdicts, failed, job_failed = {}, {}, 0
         for task in self.job.ordered:
-            key = task.task_key
-            if self.selection.skips(key):
-                verdicts[key], failed[key] = {RUNS: 0, SKIPPED: everything, UPSTREAM_FAILED: 0}, 0
-                ended |= {(key, outcome): Edges(disabled=everything) for outcome in (None, "true", "false")}
-                continue
-            edges = Edges.union(ended[edge] for edge in self.edges(key))
-            runs, excluded, stopped = decide_many(task.run_if, edges, self.reading, everything)
-            verdicts[key] = {RUNS: runs, SKIPPED: excluded, UPSTREAM_FAILED: stopped}
-            failed[key] = runs & batch.failing(key)
-            succeeded, bad = runs ^ failed[key], failed[key] | stopped
-            ended[key, None] = Edges(succeeded, bad, excluded)
-            if task.is_condition:
-                false = succeeded & batch.having(Fault(key, Mishap.FALSE))
-                ended[key, "true"] = Edges(succeeded ^ false, bad, excluded | false)
-                ended[key, "false"] = Edges(false, bad, excluded | (succeeded ^ false))
-        leaves = Edges.union(ended[key, None] for key in self.job.leaves)
-        return LakeflowSweep(self, verdicts, failed, leaves.failed)
+            key, fails = task.task_key, batch.failing(task.task_key)
+            decisions = never if self.selection.skips(key) else sweep.decide(task, self.reading)
+            sweep.finish(task, decisions, fails, batch.having(Fault(key, Mishap.FALSE)))
+            verdicts[key], failed[key] = dict(zip(VERDICTS, decisions, strict=True)), decisions.runs & fails
+            if not self.job.dependents[key]:
+                job_failed |= failed[key] | decisions.upstream_failed
+        return LakeflowSweep(self, verdicts, failed, job_failed)
 
 
 class LakeflowSweep(NamedTuple):

@@ -6,7 +6,7 @@ states occur, so upstreams that are wired alike count as one group, and a join o
 of three. Nothing here knows how the translator wires a task.
 """
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cache, lru_cache
 from itertools import combinations, product
 from math import prod
@@ -25,6 +25,7 @@ from airflow_lakeflow.equivalence.model.trigger_rules import (
     UPSTREAM_FAILED,
 )
 from airflow_lakeflow.equivalence.proof.ordering import Known, early_starts
+from airflow_lakeflow.graphs import closure
 from airflow_lakeflow.semantics.run_if import Edge, decide
 from airflow_lakeflow.semantics.states import AIRFLOW_STATE, Reading, RunIf
 
@@ -56,7 +57,6 @@ class _Claim(NamedTuple):
     run_if: RunIf | None
     """None for the job's result."""
     reading: Reading
-    disabled_edge: bool
 
 
 def unproved(flow: Flow, graph: Graph) -> str | None:
@@ -98,19 +98,19 @@ class _Proof:
             return passes_on and one_upstream and (key, vertex.outcome) in self.possible
         if vertex.role is Role.DISABLED or self.flow.selection.skips(key):
             return vertex.role is Role.DISABLED and self.flow.selection.skips(key) and vertex.rule.always_runs
-        return self._does_the_work(vertex, key) and self._holds(vertex, *self._tested(key), key)
+        return self._does_the_work(vertex, key) and self._holds(vertex, self._tested(key), key)
 
     def holds_for_result(self) -> bool:
         run = Vertex("", Role.GATE, tuple(self.graph.leaves), "none_failed")
-        return self._holds(run, [(key, None) for key in self.flow.job.leaves], False, None)
+        return self._holds(run, [(key, None) for key in self.flow.job.leaves], None)
 
     def known(self) -> dict[str, Known]:
         """What the induction has shown, for the argument about order."""
         ids = {source: task_id for task_id, source in self.sources.items()}
         found = {}
         for key, vertex in (*self.graph.iterations.items(), *self.graph.mirrors.items()):
-            edges, disabled_edge = ([], False) if vertex.role is Role.DISABLED else self._tested(key)
-            runs_on = _runs_on(self.flow.job.by_key[key].run_if, disabled_edge, self.flow.reading)
+            edges = () if vertex.role is Role.DISABLED else self._tested(key)
+            runs_on = _runs_on(self.flow.job.by_key[key].run_if, self.flow.reading)
             states = STATES if vertex.role is Role.ITERATION else self.possible[key, None]
             found[vertex.id] = Known(states, [ids[edge] for edge in edges if edge in ids], runs_on)
         return found
@@ -124,20 +124,17 @@ class _Proof:
                 return False
         return vertex.attempts == self.flow.policy(key).retries + 1 and not vertex.foreign
 
-    def _tested(self, key: str) -> tuple[list[_Source], bool]:
-        """The dependencies whose state varies, and whether there is a disabled one too."""
-        edges = self.flow.edges(key)
-        live: list[_Source] = [edge for edge in edges if edge.task_key not in self.flow.selection.disabled]
-        return live, len(live) < len(edges)
+    def _tested(self, key: str) -> Sequence[_Source]:
+        return self.flow.selection.deciding_edges(self.flow.job.by_key[key])
 
     def _possible(self, key: str) -> _States:
         if self.flow.selection.skips(key):
             return frozenset({SKIPPED})
-        edges, disabled_edge = self._tested(key)
+        edges = self._tested(key)
         combinations = _combinations([self.possible[edge] for edge in edges], merge_failures=True)
-        return _end_states(self.flow.job.by_key[key].run_if, combinations, disabled_edge, self.flow.reading)
+        return _end_states(self.flow.job.by_key[key].run_if, combinations, self.flow.reading)
 
-    def _holds(self, vertex: Vertex, edges: list[_Source], disabled_edge: bool, key: str | None) -> bool:
+    def _holds(self, vertex: Vertex, edges: Sequence[_Source], key: str | None) -> bool:
         gates = self._gates(vertex)
         if any(gate.role not in (Role.GATE, Role.STEP) for gate in gates[:-1]):
             return False
@@ -154,7 +151,7 @@ class _Proof:
         merge = not any(gate.rule.tells_failures_apart for gate in gates)
         groups = self._groups(feeds, set(edges), merge)
         run_if = None if key is None else self.flow.job.by_key[key].run_if
-        return _check(_Claim(tuple(shape), groups, run_if, self.flow.reading, disabled_edge))
+        return _check(_Claim(tuple(shape), groups, run_if, self.flow.reading))
 
     def _groups(
         self, feeds: Mapping[_Source, list[int]], edges: set[_Source], merge: bool
@@ -166,15 +163,15 @@ class _Proof:
 
     def _gates(self, vertex: Vertex) -> list[Vertex]:
         """The tasks between this one and those that stand for Lakeflow's, in order, and then itself."""
-        found: dict[str, Vertex] = {}
-        stack = [vertex]
-        while stack:
-            gate = stack.pop()
-            for task_id in () if gate.rule.always_runs else gate.upstream:
-                if task_id not in self.sources and task_id not in found:
-                    found[task_id] = self.graph.by_id[task_id]
-                    stack.append(found[task_id])
-        return [*sorted(found.values(), key=lambda gate: self.graph.position[gate.id]), vertex]
+        by_id = self.graph.by_id
+
+        def feeding(gate: Vertex) -> list[str]:
+            return (
+                [] if gate.rule.always_runs else [each for each in gate.upstream if each not in self.sources]
+            )
+
+        found = closure(feeding(vertex), lambda task_id: feeding(by_id[task_id]))
+        return [*(by_id[each] for each in sorted(found, key=self.graph.position.__getitem__)), vertex]
 
 
 _OUTCOME = {SUCCESS: RUNS, SKIPPED: SKIPPED, FAILED: UPSTREAM_FAILED, UPSTREAM_FAILED: UPSTREAM_FAILED}
@@ -194,10 +191,8 @@ def _subsets(kinds: frozenset[_States], count: int, merge_failures: bool) -> tup
     return tuple(subset for subset in subsets if all(member & subset for member in members))
 
 
-def _lakeflow_verdict(
-    run_if: RunIf | None, states: Iterable[str], disabled_edge: bool, reading: Reading
-) -> str:
-    edges = {_EDGES[state] for state in states} | ({Edge.DISABLED} if disabled_edge else set())
+def _lakeflow_verdict(run_if: RunIf | None, states: Iterable[str], reading: Reading) -> str:
+    edges = {_EDGES[state] for state in states}
     if run_if is None:
         return UPSTREAM_FAILED if Edge.FAILED in edges else RUNS
     state = decide(run_if, edges, reading)
@@ -205,16 +200,16 @@ def _lakeflow_verdict(
 
 
 @lru_cache(maxsize=4096)
-def _end_states(run_if: RunIf, among: tuple[_States, ...], disabled_edge: bool, reading: Reading) -> _States:
-    verdicts = {_lakeflow_verdict(run_if, states, disabled_edge, reading) for states in among}
+def _end_states(run_if: RunIf, among: tuple[_States, ...], reading: Reading) -> _States:
+    verdicts = {_lakeflow_verdict(run_if, states, reading) for states in among}
     return frozenset(verdicts - {RUNS} | ({SUCCESS, FAILED} if RUNS in verdicts else set()))
 
 
 @cache
-def _runs_on(run_if: RunIf, disabled_edge: bool, reading: Reading) -> _States:
+def _runs_on(run_if: RunIf, reading: Reading) -> _States:
     """The states that a dependency can be in when Lakeflow runs a task."""
     among = _combinations([frozenset(STATES)] * len(STATES), merge_failures=False)
-    runs = (states for states in among if _lakeflow_verdict(run_if, states, disabled_edge, reading) == RUNS)
+    runs = (states for states in among if _lakeflow_verdict(run_if, states, reading) == RUNS)
     return frozenset().union(*runs)
 
 
@@ -229,7 +224,7 @@ def _check(claim: _Claim) -> bool:
             tested |= states if group.edge else set()
             for position in group.feeds:
                 fed[position] |= states
-        expected = _lakeflow_verdict(claim.run_if, tested, claim.disabled_edge, claim.reading)
+        expected = _lakeflow_verdict(claim.run_if, tested, claim.reading)
         if set(_airflow_verdicts(claim, fed)) != {expected}:
             return False
     return True

@@ -18,6 +18,7 @@ from airflow_lakeflow.equivalence.model.trigger_rules import (
     SUCCESS,
     UPSTREAM_FAILED,
 )
+from airflow_lakeflow.graphs import bits_above
 
 _Ended = dict[str, int]
 """By state or verdict, the tasks that have surely ended: one bit for each position in the graph."""
@@ -74,11 +75,8 @@ def must_follow(flow: Flow, graph: Graph) -> dict[str, int]:
     for position, vertex in enumerate(graph.vertices):
         if vertex.task_key and vertex.role in WORK:
             work[vertex.task_key] |= 1 << position
-    above: dict[str, int] = {}
-    for task in flow.job.ordered:
-        above[task.task_key] = 0
-        for edge in task.depends_on:
-            above[task.task_key] |= above[edge.task_key] | work[edge.task_key]
+    parents = {task.task_key: [edge.task_key for edge in task.depends_on] for task in flow.job.ordered}
+    above = bits_above(parents, work)
     found = {}
     for position, vertex in enumerate(graph.vertices):
         if key := vertex.task_key:

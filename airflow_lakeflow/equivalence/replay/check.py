@@ -26,6 +26,7 @@ from airflow_lakeflow.spec.loading import job_from_settings
 from airflow_lakeflow.spec.model import Job
 from airflow_lakeflow.translate.options import Backend, Options
 from airflow_lakeflow.translate.planner import plan_job
+from airflow_lakeflow.wording import count
 
 _CLOCK_SKEW = 1.0
 
@@ -181,7 +182,12 @@ def _differences(stage: Stage, played: Run, *, stopped: bool) -> Iterator[Disagr
             yield Disagreement("engine", key, "state", str(was), given, stage.number)
         elif counts[0] != counts[1]:
             yield Disagreement(
-                "engine", key, "attempts", _attempts(counts[0]), _attempts(counts[1]), stage.number
+                "engine",
+                key,
+                "attempts",
+                count(counts[0], "attempt"),
+                count(counts[1], "attempt"),
+                stage.number,
             )
     if stage.number == len(stage.run.repairs) and played.state is not stage.run.state:
         yield Disagreement("engine", None, "result", str(stage.run.state), str(played.state), stage.number)
@@ -203,10 +209,6 @@ def _both_unfinished(recorded: TaskRun, replayed: TaskRun) -> bool:
 def _count(attempts: list[TaskRun], stage: Stage, key: str) -> int:
     """How often a task's work was done. For a for each, over all its items."""
     return len(attempts[-1].iterations) if stage.iterations(key) else sum(attempt.ran for attempt in attempts)
-
-
-def _attempts(number: int) -> str:
-    return f"{number} attempt{'' if number == 1 else 's'}"
 
 
 def _order(stage: Stage) -> Iterator[Disagreement]:
@@ -260,6 +262,8 @@ def _airflow(stage: Stage, flow: Flow, subject: Subject) -> Iterator[Disagreemen
                 "airflow", key, "state", was, given if last.ran or given != "success" else "a run"
             )
         elif last.ran and made != column.attempts[key] <= MAX_ATTEMPTS:
-            yield Disagreement("airflow", key, "attempts", _attempts(made), _attempts(column.attempts[key]))
+            yield Disagreement(
+                "airflow", key, "attempts", count(made, "attempt"), count(column.attempts[key], "attempt")
+            )
     if run.state and not run.repairs and (column.result == "failed") != (run.state in FAILURES):
         yield Disagreement("airflow", None, "result", run.state, column.result)

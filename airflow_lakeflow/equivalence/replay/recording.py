@@ -56,11 +56,9 @@ class Stage:
 
     def iterations(self, key: str) -> list[list[TaskRun]]:
         """The attempts at each item of a for each, if the record has them and the loop ran to its end."""
-        last, by_item = self.attempts[key][-1], dict[int, list[TaskRun]]()
-        if self.number == 0 and last.state in (State.SUCCESS, State.FAILED):
-            for attempt in last.iterations:
-                by_item.setdefault(attempt.iteration.position if attempt.iteration else 0, []).append(attempt)
-        return list(by_item.values())
+        last = self.attempts[key][-1]
+        ran_through = self.number == 0 and last.state in (State.SUCCESS, State.FAILED)
+        return list(last.iteration_attempts().values()) if ran_through else []
 
     def known_settings(self, key: str) -> Mapping[str, Any] | None:
         """The settings that hold the retries of a task's work, or None if there is no telling them."""

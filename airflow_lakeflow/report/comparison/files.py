@@ -4,10 +4,10 @@ import sys
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
-from airflow_lakeflow.equivalence.result import Comparison
+from airflow_lakeflow.equivalence.comparison import Comparison, headline
 from airflow_lakeflow.files import write_atomically
 from airflow_lakeflow.findings import Finding
-from airflow_lakeflow.report.comparison.terminal import headline, junit_xml
+from airflow_lakeflow.report.comparison.junit import junit_xml
 from airflow_lakeflow.terminal import printable
 from airflow_lakeflow.translate.planner import safe_id
 from airflow_lakeflow.wording import count

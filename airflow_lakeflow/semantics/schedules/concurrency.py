@@ -29,6 +29,10 @@ class Concurrency(NamedTuple):
         """Read a job's settings. Assumed: no `queue` block means no queue. Bundles add the block."""
         return cls(settings.get("max_concurrent_runs", 1), bool(settings.get("queue", {}).get("enabled")))
 
+    def room(self, clocks: Sequence[Clock]) -> timedelta:
+        """How long runs can last before a tick of one of the clocks has to wait or be skipped."""
+        return min(clock.shortest_gap for clock in clocks) * self.limit
+
 
 def patience(clocks: Sequence[Clock], queue: bool) -> timedelta:
     """How late this package's timetables and waits still start a tick.

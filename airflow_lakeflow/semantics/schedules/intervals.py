@@ -6,6 +6,7 @@ from datetime import datetime, timedelta
 from itertools import count
 from typing import NamedTuple
 
+from airflow_lakeflow import wording
 from airflow_lakeflow.semantics.references.time_parts import shifted
 
 _SECONDS = {"week": 604_800, "day": 86_400, "hour": 3_600, "minute": 60, "second": 1}
@@ -31,7 +32,7 @@ class Interval(NamedTuple):
     def __str__(self) -> str:
         if self.unit == "second":
             return duration_text(timedelta(seconds=self.amount))
-        return f"{self.amount} month{'s' * (self.amount != 1)}"
+        return wording.count(self.amount, "month")
 
     def starts(self, start: datetime, end: datetime) -> Iterator[datetime]:
         """The start of each interval, up to and including `end`. Months keep their day if they can."""
@@ -62,4 +63,4 @@ def duration_text(length: timedelta) -> str:
     """In the largest unit that it fills exactly: `90 minutes`, `2 days`."""
     seconds = int(length.total_seconds())
     unit, size = next((unit, size) for unit, size in _SECONDS.items() if seconds % size == 0)
-    return f"{seconds // size} {unit}{'s' * (seconds != size)}"
+    return wording.count(seconds // size, unit)

@@ -6,18 +6,15 @@ the rest. https://www.quartz-scheduler.org/documentation/quartz-2.3.0/tutorials/
 """
 
 import re
-from calendar import monthrange
 from collections.abc import Sequence
 from functools import lru_cache
-from itertools import groupby
 from typing import NamedTuple
 
+from airflow_lakeflow.semantics.schedules.cron import ALL_YEARS, MONTHS, WEEKDAYS, Cron
+from airflow_lakeflow.semantics.schedules.unix_cron import quartz_spellings
 from airflow_lakeflow.semantics.schedules.zones import ScheduleError
 
 MAX_LENGTH = 1024
-MONTHS = ("JAN", "FEB", "MAR", "APR", "MAY", "JUN", "JUL", "AUG", "SEP", "OCT", "NOV", "DEC")
-WEEKDAYS = ("SUN", "MON", "TUE", "WED", "THU", "FRI", "SAT")
-ALL_YEARS = range(1970, 2200)
 
 
 class _Field(NamedTuple):
@@ -38,49 +35,6 @@ _FIELDS = (
     _WEEKDAY,
     _YEAR,
 )
-
-
-class Cron(NamedTuple):
-    """The values that each field allows, in order. Sunday is 1. One of `days` and `weekdays` is empty."""
-
-    seconds: Sequence[int]
-    minutes: Sequence[int]
-    hours: Sequence[int]
-    days: Sequence[int]
-    months: Sequence[int]
-    weekdays: Sequence[int]
-    years: Sequence[int]
-    before_last: int | None = None
-    """`L-n` in the day of month; 0 for `L`."""
-    nearest_weekday: bool = False
-    """`W`."""
-    nth: int = 0
-    """`#n` in the day of week; -1 for `L`."""
-    ignored: tuple[str, ...] = ()
-    """Terms of which Quartz reads only the beginning, or nothing."""
-
-    def days_in(self, year: int, month: int) -> Sequence[int]:
-        """The days of one month that the two day fields allow."""
-        monday_based, length = monthrange(year, month)
-
-        def weekday(day: int) -> int:
-            return (monday_based + day) % 7 + 1
-
-        if self.weekdays:
-            days = [day for day in range(1, length + 1) if weekday(day) in self.weekdays]
-            return days[-1:] if self.nth < 0 else days[self.nth - 1 : self.nth] if self.nth else days
-        days = list(self.days) if self.before_last is None else [length - self.before_last]
-        if self.nearest_weekday and (day := days[0]) > 0:
-            if month == 2 and day > length and 1 in self.months:
-                return ()  # From January, Quartz steps to a day that February lacks and lands in March.
-            saturday, sunday = 2 if day == 1 else -1, -2 if day == length else 1
-            days = [day + {7: saturday, 1: sunday}.get(weekday(day), 0)]
-        return [day for day in days if 1 <= day <= length]
-
-
-def consecutive(values: Sequence[int]) -> list[list[int]]:
-    """A field's values, grouped into unbroken runs."""
-    return [[value for _, value in run] for _, run in groupby(enumerate(values), lambda p: p[1] - p[0])]
 
 
 class _Reader:
@@ -223,8 +177,6 @@ def parse_cron(expression: str) -> Cron:
     try:
         return _read(expression)
     except ScheduleError as error:
-        from airflow_lakeflow.semantics.schedules.unix_cron import quartz_spellings
-
         spellings = quartz_spellings(expression)
         try:
             fix = " and, as a second trigger, ".join(repr(text) for text in spellings if _read(text))

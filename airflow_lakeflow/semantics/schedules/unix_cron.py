@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from airflow_lakeflow.semantics.schedules.quartz import ALL_YEARS, WEEKDAYS, Cron, consecutive
+from airflow_lakeflow.semantics.schedules.cron import ALL_YEARS, WEEKDAYS, Cron, consecutive
 
 _PRESETS = {
     "@hourly": "0 * * * *",

@@ -3,8 +3,8 @@
 from collections.abc import Callable, Sequence
 from itertools import pairwise, product
 
+from airflow_lakeflow.semantics.schedules.cron import ALL_YEARS, MONTHS, WEEKDAYS, Cron, consecutive
 from airflow_lakeflow.semantics.schedules.fire_times import Clock, Period
-from airflow_lakeflow.semantics.schedules.quartz import ALL_YEARS, MONTHS, WEEKDAYS, Cron, consecutive
 from airflow_lakeflow.wording import joined
 
 _ORDINALS = {1: "first", 2: "second", 3: "third", 4: "fourth", 5: "fifth", -1: "last"}

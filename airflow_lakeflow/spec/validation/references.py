@@ -6,6 +6,7 @@ from graphlib import CycleError, TopologicalSorter
 from typing import Any, NamedTuple
 
 from airflow_lakeflow.findings import Location
+from airflow_lakeflow.graphs import bits_above
 from airflow_lakeflow.semantics.references.parameters import parameters_in
 from airflow_lakeflow.semantics.references.syntax import Reference, find_references
 from airflow_lakeflow.semantics.task_types import FOR_EACH, NOTEBOOK, RUN_JOB
@@ -143,10 +144,4 @@ class _Checker:
 
     @cached_property
     def ancestors(self) -> dict[str, int]:
-        """Each task's ancestors as a set of `bits`, which stays small and quick for a dense graph."""
-        found: dict[str, int] = {}
-        for key, parents in (self.graph or {}).items():
-            found[key] = 0
-            for parent in parents:
-                found[key] |= found[parent] | self.bits[parent]
-        return found
+        return bits_above(self.graph or {}, self.bits)

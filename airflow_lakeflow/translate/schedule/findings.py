@@ -154,7 +154,7 @@ def _about_waiting(job: Job, moved: list[JobTrigger], concurrency: Concurrency) 
 
 
 def _overlap(job: Job, clocks: list[Clock], concurrency: Concurrency, plugin: bool) -> Iterator[Finding]:
-    room = min(clock.shortest_gap for clock in clocks) * concurrency.limit
+    room = concurrency.room(clocks)
     timeout = timedelta(seconds=job.settings.get("timeout_seconds") or 0)
     if (timeout and timeout <= room and len(clocks) == 1) or (plugin and not concurrency.queue):
         return

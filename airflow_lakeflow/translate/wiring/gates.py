@@ -7,11 +7,12 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from airflow_lakeflow.contract import Role
-from airflow_lakeflow.semantics.readings import always_runs, excludable, live_edges
+from airflow_lakeflow.semantics.outline import Dependency
+from airflow_lakeflow.semantics.readings import excludable
 from airflow_lakeflow.semantics.run_if import FAILURE_HANDLERS
 from airflow_lakeflow.semantics.selection import Selection
 from airflow_lakeflow.semantics.states import Reading, RunIf
-from airflow_lakeflow.spec.model import Dependency, Job, Task
+from airflow_lakeflow.spec.model import Job, Task
 from airflow_lakeflow.translate.plan import Node
 from airflow_lakeflow.translate.wiring.ordering import Mark, Timing, plan_waits
 
@@ -64,12 +65,12 @@ class Wiring:
         key, selection = task.task_key, self._selection
         if not task.depends_on:
             return Rule("all_done" if selection.skips(key) and self._guard else "all_success", [*self._guard])
-        waits = self._ancestors_to_wait_for(key)
-        if selection.skips(key) or always_runs(task, selection):
+        waits, edges = self._ancestors_to_wait_for(key), selection.deciding_edges(task)
+        if selection.skips(key) or not edges:
             core = Rule("all_done", _unique(edge.task_key for edge in task.depends_on))
         else:
             waits = [edge.task_key for edge in task.depends_on if selection.skips(edge.task_key)] + waits
-            core = self._core(task, live_edges(task, selection))
+            core = self._core(task, edges)
         # Any other form needs a dependency that succeeded, and so a job that has started.
         needs_guard = core.trigger_rule not in ("all_success", _NONE_FAILED) and not selection.skips(key)
         return self._completed(task, core, waits, self._guard if needs_guard else [])
@@ -169,9 +170,9 @@ class Wiring:
     def _timing(self, task: Task) -> Timing:
         selection, run_if = self._selection, task.run_if
         parents = _unique(edge.task_key for edge in task.depends_on)
-        if selection.skips(task.task_key) or always_runs(task, selection):
+        live = len(selection.deciding_edges(task))
+        if selection.skips(task.task_key) or not live:
             return Timing(parents, Mark.NONE, Mark.NONE, Mark.ANY)
-        live = len(live_edges(task, selection))
         gets, early, runs_on = _MARKS[run_if, live > 1]
         if task.task_key not in self._optional:
             gets = Mark(gets.value & ~Mark.SKIPPED.value)

@@ -1,23 +1,23 @@
-"""A comparison for a terminal, and as JUnit XML."""
+"""What a comparison found, and that in plain text. Text that is bound for a terminal gets colour."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
 from math import log10
-from typing import TextIO
-from xml.etree import ElementTree
+from typing import Any, TextIO
 
+from airflow_lakeflow.equivalence.model.graph import Graph
 from airflow_lakeflow.equivalence.result import (
     DAG,
     NAIVE,
     TRANSLATION,
     Column,
-    Comparison,
     Coverage,
     Difference,
     SideBySide,
     attempts_made,
 )
-from airflow_lakeflow.findings import Finding, Level
+from airflow_lakeflow.findings import Finding, Level, verdict
 from airflow_lakeflow.terminal import Cell, paint, printable, table
+from airflow_lakeflow.wording import count
 
 _MAX_SHOWN = 20
 _SUBJECTS = {TRANSLATION: "the translation", NAIVE: "the same-name mapping", DAG: "the DAG"}
@@ -28,6 +28,52 @@ _COVERS = {
     Coverage.SAMPLED: "sampled: {} scenarios, with all single and double faults; others may differ",
 }
 _CONFIRMED = {True: " [confirmed in real Airflow]", False: " [not seen in real Airflow]", None: ""}
+
+
+@dataclass(repr=False)
+class Comparison:
+    """Lakeflow against Airflow, for one job. It is true if they are equal."""
+
+    job_key: str
+    subject: str
+    coverage: Coverage
+    scenarios: int = 0
+    """How many scenarios were covered, each in every finishing order."""
+    differences: list[Difference] = field(default_factory=list)
+    findings: list[Finding] = field(default_factory=list)
+    """Blocked ones say what could not be translated or modelled."""
+    runs: list[SideBySide] = field(default_factory=list)
+    """The scenarios that were given, or that were run to confirm differences."""
+    graphs: dict[str, Graph] = field(default_factory=dict)
+    """The DAG of each subject of those runs."""
+
+    @property
+    def blocked(self) -> bool:
+        """Whether something could not be translated or modelled."""
+        return verdict(self.findings) is Level.BLOCKED
+
+    @property
+    def equal(self) -> bool:
+        """Whether nothing differs and nothing was left out."""
+        return not self.differences and not self.blocked
+
+    def __bool__(self) -> bool:
+        return self.equal
+
+    def __repr__(self) -> str:
+        return "\n".join([*map(str, self.findings), comparison_text(self)])
+
+    def to_json(self) -> dict[str, Any]:
+        """The form that `--json` prints."""
+        return {
+            "subject": self.subject,
+            "coverage": self.coverage.value,
+            "scenarios": self.scenarios,
+            "equal": self.equal,
+            "differences": [difference.to_json() for difference in self.differences],
+            "findings": [finding.to_json() for finding in self.findings],
+            "runs": [run.to_json() for run in self.runs],
+        }
 
 
 def comparison_text(comparison: Comparison, stream: TextIO | None = None) -> str:
@@ -53,20 +99,21 @@ def comparison_text(comparison: Comparison, stream: TextIO | None = None) -> str
 
 def headline(comparison: Comparison, stream: TextIO | None = None) -> str:
     """The job, the verdict and the coverage in one line."""
-    key, count = printable(comparison.job_key), len(comparison.differences)
+    key, found = printable(comparison.job_key), len(comparison.differences)
     if comparison.coverage is Coverage.NONE:
         return f"{key}: {paint('blocked', 'red', stream)}, so there is no translation to compare"
     subjects = dict.fromkeys(difference.subject for difference in comparison.differences) or [
         comparison.subject
     ]
     subject = " and ".join(_SUBJECTS[each] for each in subjects)
-    verdict = paint(f"{_counted(count, 'difference')} in {subject}", "red", stream)
-    if not count and comparison.equal:
-        verdict = paint(f"no difference in {subject}", "green", stream)
-    elif not count:
-        verdict = paint(f"not shown equal, as parts of {subject} are not modelled", "red", stream)
-    covers = _COVERS.get(comparison.coverage, _counted(comparison.scenarios, "scenario"))
-    return f"{key}: {verdict} ({covers.format(_large(comparison.scenarios))})"
+    judgement = f"{count(found, 'difference') if found else 'no difference'} in {subject}"
+    if not found and comparison.blocked:
+        judgement = f"not shown equal, as parts of {subject} are not modelled"
+    covers = _COVERS.get(comparison.coverage)
+    covers = (
+        covers.format(_large(comparison.scenarios)) if covers else count(comparison.scenarios, "scenario")
+    )
+    return f"{key}: {paint(judgement, 'green' if comparison.equal else 'red', stream)} ({covers})"
 
 
 def side_by_side_text(run: SideBySide, stream: TextIO | None = None) -> str:
@@ -89,48 +136,6 @@ def side_by_side_text(run: SideBySide, stream: TextIO | None = None) -> str:
     return "\n".join([*lines, *(f"  note: {printable(note)}" for note in lakeflow.notes)])
 
 
-def junit_xml(comparisons: Sequence[Comparison], errors: Iterable[Finding] = ()) -> bytes:
-    """A test case for each job, or for each of its given scenarios, and an error for unreadable input."""
-    suite = ElementTree.Element("testsuite", name="airflow-lakeflow compare")
-    for comparison in comparisons:
-        blocked = [str(finding) for finding in comparison.findings if finding.level is Level.BLOCKED]
-        for name, differences, text in _cases(comparison):
-            case = ElementTree.SubElement(
-                suite, "testcase", classname=_xml(comparison.job_key), name=_xml(name)
-            )
-            if problems := [*(difference.sentence for difference in differences), *blocked]:
-                failure = ElementTree.SubElement(case, "failure", message=_xml(problems[0]))
-                failure.text = "\n".join(map(_xml, problems))
-            ElementTree.SubElement(case, "system-out").text = "\n".join(map(_xml, text.splitlines()))
-    for error in errors:
-        case = ElementTree.SubElement(
-            suite, "testcase", classname=_xml(error.job or "input"), name=error.code
-        )
-        ElementTree.SubElement(case, "error", message=_xml(str(error)))
-    for attribute, path in (("tests", "testcase"), ("failures", "*/failure"), ("errors", "*/error")):
-        suite.set(attribute, str(len(suite.findall(path))))
-    root = ElementTree.Element("testsuites")
-    root.append(suite)
-    ElementTree.indent(root)
-    document: bytes = ElementTree.tostring(root, "utf-8", xml_declaration=True)
-    return document
-
-
-def _cases(comparison: Comparison) -> Iterator[tuple[str, Sequence[Difference], str]]:
-    if comparison.coverage is not Coverage.SCRIPTED:
-        yield comparison.subject, comparison.differences, headline(comparison)
-        return
-    missing = [each for each in comparison.differences if each.kind == "missing"]
-    for run in comparison.runs:
-        yield run.name, [*missing, *run.differences], side_by_side_text(run)
-
-
-def _xml(text: str) -> str:
-    """XML cannot hold control characters, lone surrogates, U+FFFE or U+FFFF."""
-    text = printable(text).encode(errors="backslashreplace").decode()
-    return text.replace("\ufffe", "\\ufffe").replace("\uffff", "\\uffff")
-
-
 def _line(difference: Difference) -> str:
     return f"  {difference.kind}: {printable(difference.sentence)}{_CONFIRMED[difference.confirmed]}"
 
@@ -149,9 +154,5 @@ def _with_count(state: str, attempts: int) -> str:
     return f"{state} x{attempts}" if attempts > 1 else state
 
 
-def _counted(count: int, noun: str) -> str:
-    return f"{_large(count)} {noun}{'' if count == 1 else 's'}"
-
-
-def _large(count: int) -> str:
-    return f"{count:,}" if count < 10**12 else f"10^{int(log10(count))}"
+def _large(number: int) -> str:
+    return f"{number:,}" if number < 10**12 else f"10^{int(log10(number))}"

@@ -1,0 +1,54 @@
+"""Comparisons as JUnit XML."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from xml.etree import ElementTree
+
+from airflow_lakeflow.equivalence.comparison import Comparison, headline, side_by_side_text
+from airflow_lakeflow.equivalence.result import (
+    Coverage,
+    Difference,
+)
+from airflow_lakeflow.findings import Finding, Level
+from airflow_lakeflow.terminal import printable
+
+
+def junit_xml(comparisons: Sequence[Comparison], errors: Iterable[Finding] = ()) -> bytes:
+    """A test case for each job, or for each of its given scenarios, and an error for unreadable input."""
+    suite = ElementTree.Element("testsuite", name="airflow-lakeflow compare")
+    for comparison in comparisons:
+        blocked = [str(finding) for finding in comparison.findings if finding.level is Level.BLOCKED]
+        for name, differences, text in _cases(comparison):
+            case = ElementTree.SubElement(
+                suite, "testcase", classname=_xml(comparison.job_key), name=_xml(name)
+            )
+            if problems := [*(difference.sentence for difference in differences), *blocked]:
+                failure = ElementTree.SubElement(case, "failure", message=_xml(problems[0]))
+                failure.text = "\n".join(map(_xml, problems))
+            ElementTree.SubElement(case, "system-out").text = "\n".join(map(_xml, text.splitlines()))
+    for error in errors:
+        case = ElementTree.SubElement(
+            suite, "testcase", classname=_xml(error.job or "input"), name=error.code
+        )
+        ElementTree.SubElement(case, "error", message=_xml(str(error)))
+    for attribute, path in (("tests", "testcase"), ("failures", "*/failure"), ("errors", "*/error")):
+        suite.set(attribute, str(len(suite.findall(path))))
+    root = ElementTree.Element("testsuites")
+    root.append(suite)
+    ElementTree.indent(root)
+    document: bytes = ElementTree.tostring(root, "utf-8", xml_declaration=True)
+    return document
+
+
+def _cases(comparison: Comparison) -> Iterator[tuple[str, Sequence[Difference], str]]:
+    if comparison.coverage is not Coverage.SCRIPTED:
+        yield comparison.subject, comparison.differences, headline(comparison)
+        return
+    missing = [each for each in comparison.differences if each.kind == "missing"]
+    for run in comparison.runs:
+        yield run.name, [*missing, *run.differences], side_by_side_text(run)
+
+
+def _xml(text: str) -> str:
+    """XML cannot hold control characters, lone surrogates, U+FFFE or U+FFFF."""
+    text = printable(text).encode(errors="backslashreplace").decode()
+    return text.replace("\ufffe", "\\ufffe").replace("\uffff", "\\uffff")
