@@ -19,6 +19,14 @@ _RUN_FIELDS = frozenset(
     | {f"{phase}_duration" for phase in _PHASES}
 )
 _FINAL = frozenset({"TERMINATED", "SKIPPED", "INTERNAL_ERROR"})
+_BY_TERMINATION_CODE = {
+    "SUCCESS": State.SUCCESS,
+    "SUCCESS_WITH_FAILURES": State.SUCCESS_WITH_FAILURES,
+    "USER_CANCELED": State.CANCELED,
+    "CANCELED": State.CANCELED,
+    "DISABLED": State.DISABLED,
+    "MAX_CONCURRENT_RUNS_EXCEEDED": State.MAXIMUM_CONCURRENT_RUNS_REACHED,
+}
 
 
 def run_from_api(document: Mapping[str, Any]) -> Run:
@@ -31,27 +39,50 @@ def run_from_api(document: Mapping[str, Any]) -> Run:
         raise InputError.of("bad-run", f"This is not a runs/get response: {error}.") from None
 
 
-def result_from_api(entry: Mapping[str, Any]) -> Result | None:
-    """How a run or task run ended, or None while it is going. An unknown result is never a success."""
-    state = entry["state"]
-    life_cycle, named = state.get("life_cycle_state"), state.get("result_state")
-    if life_cycle not in _FINAL and not (life_cycle is None and named):
+def result_of(entry: Mapping[str, Any]) -> Result | None:
+    """How a run, task run or repair ended, or None while it is going. The unknown is never a success."""
+    state, status = entry.get("state") or {}, entry.get("status") or {}
+    details = status.get("termination_details") or {}
+    code = details.get("code")
+    # `state` is deprecated, but comes first: `status` has one code for Excluded and Upstream failed.
+    if not state and status.get("state") == "TERMINATED":
+        return Result(
+            _BY_TERMINATION_CODE.get(code or "", State.FAILED), details.get("message", ""), code=code
+        )
+    named, message = state.get("result_state"), str(state.get("state_message", ""))
+    life_cycle = state.get("life_cycle_state") or (named and "TERMINATED")
+    if life_cycle not in _FINAL:
         return None
-    code = entry.get("status", {}).get("termination_details", {}).get("code")
-    if named is None and life_cycle == "SKIPPED":
-        named = State.MAXIMUM_CONCURRENT_RUNS_REACHED
-    known = State.__members__.get(named, State.FAILED)
-    return Result(known, str(state.get("state_message", "")), code=code)
+    if not named:
+        named = State.MAXIMUM_CONCURRENT_RUNS_REACHED if life_cycle == "SKIPPED" else State.FAILED
+    if named not in State.__members__:
+        return Result(State.FAILED, f"The result {named} is unknown. {message}".rstrip(), code=code)
+    if named in SUCCEEDED and life_cycle != "TERMINATED":
+        return Result(State.FAILED, f"It ended {life_cycle}. {message}".rstrip())
+    return Result(State(named), message, code=code)
+
+
+def repairs_of(run: Mapping[str, Any]) -> list[dict[str, Any]]:
+    """A run's repairs, oldest first."""
+    repairs = (item for item in run.get("repair_history") or () if item.get("type") == "REPAIR")
+    return sorted(repairs, key=lambda item: item.get("start_time") or float("inf"))
+
+
+def _stated_result(entry: Mapping[str, Any]) -> Result | None:
+    """A job's definition has neither field, and must not pass for a run that is still going."""
+    if "state" not in entry and "status" not in entry:
+        raise KeyError("state")
+    return result_of(entry)
 
 
 def _run(document: Mapping[str, Any]) -> Run:
     ours = document.get(EXTENSION, {})
     if ours.get("format", FORMAT) > FORMAT:
         raise InputError.of("newer-format", "A newer airflow-lakeflow saved this run. Upgrade to read it.")
-    start, result = _seconds(document.get("start_time")) or 0, result_from_api(document)
+    start, result = _seconds(document.get("start_time")) or 0, _stated_result(document)
     name = str(document.get("run_name") or document.get("job_id") or document["run_id"])
     parameters = document.get("job_parameters") or ()
-    history = [item for item in document.get("repair_history") or () if item.get("type") == "REPAIR"]
+    history = repairs_of(document)
     run = Run(
         job_key=ours.get("job_key", name),
         name=name,
@@ -102,7 +133,7 @@ def _task_run(entry: Mapping[str, Any]) -> TaskRun:
         settings[kind] = {
             name: value for name, value in entry[kind].items() if name not in ("outcome", "stats")
         }
-    if result := result_from_api(entry):
+    if result := _stated_result(entry):
         kept = {name: value for name, value in ours.items() if name in Result._fields}
         result = result._replace(**kept, outcome=entry.get(CONDITION, {}).get("outcome"))
     attempt = TaskRun(
@@ -132,36 +163,3 @@ def _task_run(entry: Mapping[str, Any]) -> TaskRun:
 
 def _seconds(milliseconds: Any) -> float | None:
     return int(milliseconds) / 1000 if milliseconds else None
-
-
-_BY_TERMINATION_CODE = {
-    "SUCCESS": State.SUCCESS,
-    "SUCCESS_WITH_FAILURES": State.SUCCESS_WITH_FAILURES,
-    "USER_CANCELED": State.CANCELED,
-    "CANCELED": State.CANCELED,
-    "MAX_CONCURRENT_RUNS_EXCEEDED": State.MAXIMUM_CONCURRENT_RUNS_REACHED,
-}
-
-
-def result_of(entry: Mapping[str, Any]) -> Result | None:
-    """How a run or a task run ended, or None while it is going. What is unknown is never a success."""
-    state, status = entry.get("state") or {}, entry.get("status") or {}
-    if result := result_from_api({"state": state, "status": status}):
-        named, life_cycle = state.get("result_state"), state.get("life_cycle_state")
-        if result.state in SUCCEEDED and life_cycle != "TERMINATED":
-            return Result(State.FAILED, f"It ended {life_cycle}. {result.message}")
-        if named and named not in State.__members__:
-            return result._replace(message=f"The result {named} is unknown. {result.message}")
-        return result
-    if state or status.get("state") != "TERMINATED":
-        return None
-    # `state` is deprecated, and `status` succeeds it.
-    details = status.get("termination_details", {})
-    code = details.get("code")
-    return Result(_BY_TERMINATION_CODE.get(code, State.FAILED), details.get("message", ""), code=code)
-
-
-def repairs_of(run: dict[str, Any]) -> list[dict[str, Any]]:
-    """A run's repairs, oldest first."""
-    repairs = (item for item in run.get("repair_history", ()) if item.get("type") == "REPAIR")
-    return sorted(repairs, key=lambda item: item.get("start_time") or float("inf"))

@@ -1,19 +1,18 @@
 """Reading runs from files: saved runs, `runs/get` responses, and an export's `runs/` folder."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from airflow_lakeflow.errors import InputError
 from airflow_lakeflow.findings import Finding, Location
 from airflow_lakeflow.runs.model import Run
+from airflow_lakeflow.runs.pages import merged
 from airflow_lakeflow.runs.recorded import complete
 from airflow_lakeflow.runs.shape import checked
 from airflow_lakeflow.spec.documents.json_reader import read_json
 from airflow_lakeflow.spec.documents.located import Derived, where
 from airflow_lakeflow.spec.documents.reading import file_name, read_text
-
-_PAGED = ("tasks", "job_clusters", "job_parameters", "repair_history")
 
 
 class RunFile(NamedTuple):
@@ -67,7 +66,7 @@ def _read_file(file: Path) -> list[RunFile]:
     if not documents:
         raise InputError.of("no-runs", "The file is empty.", file=file_name(file))
     found = []
-    for document in _whole(list(_entries(documents))):
+    for document in _whole(_entries(documents)):
         location = where(document) if where(document).file else Location(file_name(file))
         try:
             run = _run(document)
@@ -86,23 +85,16 @@ def _entries(documents: list[Any]) -> Iterator[Any]:
         yield from listed if isinstance(listed, list) else [document]
 
 
-def _whole(pages: list[Any]) -> Iterator[Any]:
+def _whole(pages: Iterable[Any]) -> list[Any]:
     """Join the pages of a run, where a shell loop appended one reply after another."""
-    held = None
+    runs: list[Any] = []
     for page in pages:
-        if held and isinstance(page, dict) and page.get("run_id") == held.get("run_id"):
-            page = Derived({**page, **{name: _joined(name, held, page) for name in _PAGED}}, held)
-        elif held:
-            yield held
-        held = page if isinstance(page, dict) and page.get("next_page_token") else None
-        if not held:
-            yield page
-    if held:
-        yield held
-
-
-def _joined(name: str, *pages: Mapping[str, Any]) -> list[Any]:
-    return [item for page in pages if isinstance(page.get(name), list) for item in page[name]]
+        last = runs[-1] if runs and isinstance(runs[-1], dict) and isinstance(page, dict) else {}
+        if last.get("next_page_token") and page.get("run_id") == last.get("run_id"):
+            runs[-1] = Derived(merged([last, page]), last)
+        else:
+            runs.append(page)
+    return runs
 
 
 def _run(document: Any) -> Run:

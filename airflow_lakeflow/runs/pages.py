@@ -3,8 +3,6 @@
 from collections.abc import Sequence
 from typing import Any
 
-Json = dict[str, Any]
-
 _ARRAYS = (
     "tasks",
     "iterations",
@@ -14,15 +12,13 @@ _ARRAYS = (
     "environments",
     "parameters",
 )
+_MORE = ("next_page_token", "has_more")
 
 
-def merged(pages: Sequence[Json]) -> Json:
-    """The first page, with the arrays of all of them."""
-    whole = {name: value for name, value in pages[0].items() if name not in ("next_page_token", "has_more")}
-    arrays = (name for name in _ARRAYS if any(name in page for page in pages))
-    return whole | {name: [item for page in pages for item in page.get(name, ())] for name in arrays}
-
-
-def merged_job(pages: Sequence[Json]) -> Json:
-    """A `jobs/get` response, whose arrays are in its settings."""
-    return merged(pages) | {"settings": merged([page.get("settings", {}) for page in pages])}
+def merged(pages: Sequence[dict[str, Any]]) -> dict[str, Any]:
+    """The first page, with the arrays of all of them. It promises more only if the last page does."""
+    whole = {name: value for name, value in pages[0].items() if name not in _MORE}
+    for name in _ARRAYS:
+        if parts := [page[name] for page in pages if isinstance(page.get(name), list)]:
+            whole[name] = [item for part in parts for item in part]
+    return whole | {name: pages[-1][name] for name in _MORE if pages[-1].get(name)}

@@ -11,7 +11,10 @@ from airflow_lakeflow.runs.reasons import Parent, explain
 from airflow_lakeflow.semantics.run_if import Edge, classify
 from airflow_lakeflow.semantics.states import RunIf, State
 
-_COLOUR = re.compile(r"\x1b\[[0-9;]*m")
+
+def without_colours(trace: str) -> str:
+    """A trace from `runs/get-output`, which a notebook writes for a terminal, as plain text."""
+    return re.sub(r"\x1b\[[0-9;]*m", "", trace)
 
 
 def edges_of(attempt: TaskRun) -> list[tuple[str, str | None]]:
@@ -66,6 +69,6 @@ def _add_output(attempt: TaskRun, output: Mapping[str, Any]) -> None:
     if output and attempt.result and attempt.ran:
         attempt.result = attempt.result._replace(
             message=str(output.get("error", attempt.result.message)).partition("\n")[0],
-            trace=_COLOUR.sub("", output.get("error_trace", "")),
+            trace=without_colours(output.get("error_trace", "")),
             exit_value=output.get("notebook_output", {}).get("result"),
         )

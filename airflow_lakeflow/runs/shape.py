@@ -16,7 +16,10 @@ _TIMES: _Shape = dict.fromkeys(
     ("start_time", "end_time", *(f"{one}_duration" for one in ("queue", "setup", "execution", "cleanup"))),
     float,
 )
-_STATE: _Shape = dict.fromkeys(("life_cycle_state", "result_state", "state_message"), str)
+_ENDING: _Shape = {
+    "state": dict.fromkeys(("life_cycle_state", "result_state", "state_message"), str),
+    "status": {"state": str, "termination_details": {"code": str, "message": str}},
+}
 _OURS: _Shape = {
     **dict.fromkeys(
         ("kind", "job_key", "reason", "because", "cause", "trace", "exit_value", "log_file"), str
@@ -31,7 +34,7 @@ _TASK: _Shape = {
     **_TIMES,
     "task_key": str,
     "run_if": str,
-    "state": _STATE,
+    **_ENDING,
     "depends_on": [{"task_key": str}],
     "resolved_values": {},
     "max_retries": int,
@@ -40,7 +43,7 @@ _TASK: _Shape = {
 _TASK |= {"iterations": [_TASK], "for_each_task": {"task": _TASK}}
 _RUN: _Shape = {
     **_TIMES,
-    "state": _STATE,
+    **_ENDING,
     "tasks": [_TASK],
     "job_parameters": [dict.fromkeys(("name", "default", "value"), str)],
     "repair_history": [_TIMES],

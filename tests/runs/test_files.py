@@ -12,6 +12,7 @@ from airflow_lakeflow.errors import InputError
 from airflow_lakeflow.report.runs.mermaid import mermaid
 from airflow_lakeflow.report.runs.page import runs_page
 from airflow_lakeflow.runs.files import read_run, read_runs
+from airflow_lakeflow.runs.pages import merged
 from tests.support.records import record, write
 
 RUN = record("FAILED", "a SUCCESS", "b FAILED a", "c UPSTREAM_FAILED b", "d UPSTREAM_FAILED c,a")
@@ -52,6 +53,11 @@ def test_pages_are_joined_and_a_run_without_its_last_page_is_refused(tmp_path):
     path.write_text(f"{json.dumps(RUN)}\n{json.dumps(first)}\n")
     with pytest.raises(InputError, match=r"run\.json:2: .*\[cut-short\]"):
         read_runs(path)
+
+
+def test_the_iterations_of_every_page_are_kept():
+    pages = [{"run_id": 1, "iterations": [1], "next_page_token": "x"}, {"run_id": 1, "iterations": [2]}]
+    assert merged(pages) == {"run_id": 1, "iterations": [1, 2]}
 
 
 @pytest.mark.parametrize(

@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from statistics import median
 from typing import Any, NamedTuple
 
+from airflow_lakeflow.semantics.states import SUCCEEDED
+
 DAY = 86_400
 _OWN_LIMIT = "MAX_CONCURRENT_RUNS_EXCEEDED"
 LOST_TO_CAPACITY = {
@@ -17,7 +19,6 @@ LOST_TO_CAPACITY = {
 }
 """The termination codes of runs that did no work for want of room."""
 _SKIPPED = {"MAXIMUM_CONCURRENT_RUNS_REACHED": _OWN_LIMIT, "SKIPPED": "SKIPPED"}
-_SUCCEEDED = frozenset({"SUCCESS", "SUCCEEDED", "SUCCESS_WITH_FAILURES", "SUCCEEDED_WITH_FAILURES"})
 _ELSEWHERE = "QUEUED"
 REASONS = {
     **LOST_TO_CAPACITY,
@@ -102,7 +103,7 @@ def summarise(record: Record, limit: int) -> History:
     """Sum up a job's runs. `limit` is its `max_concurrent_runs`."""
     worked = sorted((run for run in record.runs if not run.skipped), key=lambda run: run.start)
     ended = [run for run in worked if run.result]
-    succeeded = [run for run in ended if run.result in _SUCCEEDED]
+    succeeded = [run for run in ended if run.result in SUCCEEDED]
     measured = succeeded or ended
     waits = [run.queued for run in record.runs if run.queued is not None]
     days = (record.until - record.since) / DAY

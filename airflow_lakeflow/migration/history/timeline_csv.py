@@ -115,7 +115,9 @@ def _period(row: dict[str, str]) -> PastRun:
     start, end = _time(row, "period_start_time"), _time(row, "period_end_time")
     if end < start:
         raise ValueError("period_end_time is before period_start_time.")
-    result, code = row.get("result_state", "").upper(), row.get("termination_code", "").upper()
+    # The table says SUCCEEDED where the Jobs API says SUCCESS.
+    result = row.get("result_state", "").upper().replace("SUCCEEDED", "SUCCESS")
+    code = row.get("termination_code", "").upper()
     return PastRun(start, end, result, code, _queued(row.get("queue_duration_seconds")))
 
 

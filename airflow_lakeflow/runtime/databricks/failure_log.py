@@ -1,35 +1,22 @@
 """Telling why a run failed, in the task's log."""
 
-import re
-from typing import Any
-
 from airflow_lakeflow.runs.decode import result_of, run_from_api
 from airflow_lakeflow.runs.model import Run, TaskRun
+from airflow_lakeflow.runs.recorded import without_colours
 from airflow_lakeflow.runs.result import Result
 from airflow_lakeflow.runs.table import run_table
-from airflow_lakeflow.semantics.states import FAILURES, NEVER_RAN, State
+from airflow_lakeflow.semantics.states import FAILURES, State
 from airflow_lakeflow.semantics.task_types import FOR_EACH
 from airflow_lakeflow.workspace.api_error import ApiError
 from airflow_lakeflow.workspace.client import Client, Json, log
 
 _MAX_CAUSES = 5
 _MAX_TRACE = 20_000
-_COLOURS = re.compile(r"\x1b\[[0-9;]*m")
 
 
 def read_run(found: Json) -> Run:
-    """An answer of `runs/get` as a `Run`, with states judged as strictly as `result_of` does."""
-
-    def judged(entry: Json) -> Json:
-        result = result_of(entry)
-        state: dict[str, Any] = {}
-        if result:
-            state = {"life_cycle_state": "TERMINATED", "result_state": result.state.value}
-            state["state_message"] = result.message
-        return {**entry, "state": state}
-
-    lists = {name: [judged(entry) for entry in found.get(name, ())] for name in ("tasks", "iterations")}
-    return run_from_api(judged(found) | lists)
+    """An answer of `runs/get` as a `Run`."""
+    return run_from_api(found)
 
 
 def with_error(client: Client, task_run_id: int, result: Result) -> Result:
@@ -39,7 +26,7 @@ def with_error(client: Client, task_run_id: int, result: Result) -> Result:
     except ApiError as error:
         log.warning("The error of task run %s cannot be read. %s", task_run_id, error)
         return result
-    trace = _COLOURS.sub("", output.get("error_trace") or output.get("logs") or "")[-_MAX_TRACE:]
+    trace = without_colours(output.get("error_trace") or output.get("logs") or "")[-_MAX_TRACE:]
     result = result._replace(message=output.get("error") or result.message, trace=trace)
     page = output.get("metadata", {}).get("run_page_url", "")
     log.error("%s", "\n".join(filter(None, (f"{result.state}: {result.message}", page, trace))))
@@ -48,10 +35,9 @@ def with_error(client: Client, task_run_id: int, result: Result) -> Result:
 
 def report_run(client: Client, found: Json) -> list[str]:
     """Log a job run's tasks and the failures that started it all. Returns a line on each failed task."""
-    run = read_run(found)
+    run = run_from_api(found)
     log.info("\n%s", run_table(run))
-    latest = (attempts[-1] for attempts in run.attempts.values())
-    failed = sorted((task for task in latest if task.state in FAILURES - NEVER_RAN), key=_when)
+    failed = sorted(run.failures, key=lambda task: task.state is State.CANCELED)
     lines = []
     for position, task in enumerate(failed):
         assert task.result
@@ -61,10 +47,6 @@ def report_run(client: Client, found: Json) -> list[str]:
             result = with_error(client, _failing_run(client, task), result)
         lines.append(f"{task.task_key} {result.state}: {result.message}")
     return lines
-
-
-def _when(task: TaskRun) -> tuple[bool, float]:
-    return task.state is State.CANCELED, task.end_time or 0
 
 
 def _failing_run(client: Client, task: TaskRun) -> int:

@@ -49,7 +49,7 @@ FORMS = {
 
 @pytest.mark.parametrize("form", FORMS)
 def test_the_rows_of_a_long_run_become_one_run(tmp_path, form):
-    assert read(tmp_path, FORMS[form]) == [(START, START + 5400, "SUCCEEDED", "SUCCESS", 60)]
+    assert read(tmp_path, FORMS[form]) == [(START, START + 5400, "SUCCESS", "SUCCESS", 60)]
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
