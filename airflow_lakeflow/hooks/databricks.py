@@ -1,32 +1,47 @@
 """One HTTP request through the Databricks provider's hook, so that all its ways to authenticate work."""
 
 import logging
+import ssl
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NoReturn
 
 import requests
 from airflow.providers.databricks.hooks.databricks_base import BaseDatabricksHook
-from tenacity import stop_after_attempt
+from tenacity import RetryCallState, retry_if_exception_type, stop_after_attempt
 
 from airflow_lakeflow.errors import LakeflowError
 from airflow_lakeflow.release import __version__
 from airflow_lakeflow.workspace.api_error import NOT_FROM_THE_API, ApiError
 
 _TIMEOUT_SECONDS = 60
+_PRIVATE_METHODS = ("_do_api_call", "_endpoint_url", "_get_token")
+"""With `retry_args`, all that this package uses of the provider beyond its public interface."""
 
 # At debug level the provider logs whole payloads and Azure's token headers.
 _QUIET = logging.getLogger(__name__)
 _QUIET.setLevel(logging.WARNING)
 
 
-class Transport(BaseDatabricksHook):
+class _RequestError(Exception):
+    """Carries an error of `requests` past the provider's handlers, which would keep only its text."""
+
+
+def _give_up(attempt: RetryCallState) -> NoReturn:
+    raise _RequestError(attempt.outcome and attempt.outcome.exception())
+
+
+class SingleRequestHook(BaseDatabricksHook):
     """The provider's hook without its retries, which ignore `Retry-After`."""
 
     user_agent_value = f"airflow-lakeflow/{__version__}"  # The provider's own imports every provider's hook.
 
     def __init__(self, conn_id: str) -> None:
-        once = {"stop": stop_after_attempt(1), "reraise": True}
-        super().__init__(conn_id, timeout_seconds=_TIMEOUT_SECONDS, retry_args=once)
+        super().__init__(conn_id, timeout_seconds=_TIMEOUT_SECONDS)
+        if gone := [name for name in _PRIVATE_METHODS if not hasattr(BaseDatabricksHook, name)]:
+            raise _provider_changed(f"its hook has no {gone[0]}")
+        # The provider makes each request under these, those for an OAuth token too.
+        failed = retry_if_exception_type(requests.RequestException)
+        self.retry_args = {"retry": failed, "stop": stop_after_attempt(1), "retry_error_callback": _give_up}
 
     @property
     def log(self) -> Any:
@@ -41,20 +56,24 @@ class Transport(BaseDatabricksHook):
             raise LakeflowError.of("bad-connection", message)
         return str(super()._endpoint_url("")).rstrip("/")  # type: ignore[no-untyped-call]
 
+    @property
+    def extra(self) -> Mapping[str, Any]:
+        """The connection's extra fields."""
+        return dict(self.databricks_conn.extra_dejson)
+
     def send(self, method: str, path: str, payload: Mapping[str, Any]) -> dict[str, Any]:
         """Make a request once. Raises `ApiError`."""
         if method == "GET":
             payload = {name: str(v).lower() if isinstance(v, bool) else v for name, v in payload.items()}
         try:
-            answer: dict[str, Any] = self._do_api_call((method, path), dict(payload), wrap_http_errors=False)
-        except Exception as error:
-            # The provider wraps what goes wrong while it fetches an OAuth token.
-            cause = error if isinstance(error, requests.RequestException) else error.__context__
+            answer: dict[str, Any] = self._do_api_call((method, path), dict(payload))
+        except (_RequestError, requests.RequestException) as error:
+            cause = error.args[0] if isinstance(error, _RequestError) else error
             if isinstance(cause, requests.JSONDecodeError) and method != "GET" and not cause.doc.strip():
                 return {}
-            if isinstance(cause, requests.RequestException):
-                raise _api_error(f"{method} {path}", cause) from None
-            raise
+            raise _api_error(f"{method} {path}", cause) from None
+        except (AttributeError, TypeError) as error:
+            raise _provider_changed(f"a request raised {error!r}") from error
         return answer
 
     def _endpoint_url(self, endpoint: str) -> str:
@@ -66,15 +85,26 @@ class Transport(BaseDatabricksHook):
         token = super()._get_token(raise_error)
         return token and token.strip()
 
-    def _log_request_error(self, attempt_num: int, error: str) -> None:
-        """The client reports these."""
+
+def _provider_changed(how: str) -> LakeflowError:
+    message = (
+        f"apache-airflow-providers-databricks seems to have changed: {how}. "
+        "Upgrade airflow-lakeflow, or go back to the provider that worked."
+    )
+    return LakeflowError.of("provider-changed", message)
+
+
+def _hung_up(error: object) -> bool:
+    """Whether TLS failed only because the other end closed. `requests` and urllib3 each wrap that error."""
+    inner = (getattr(error, "reason", None), *error.args) if isinstance(error, Exception) else ()
+    return isinstance(error, ssl.SSLEOFError | ssl.SSLZeroReturnError) or any(map(_hung_up, inner))
 
 
 def _api_error(request: str, error: requests.RequestException) -> ApiError:
     response = error.response
     if response is None:
         lasting = isinstance(error, requests.exceptions.SSLError | requests.exceptions.InvalidURL)
-        code = "UNREACHABLE" if lasting and "EOF" not in str(error) else ""
+        code = "UNREACHABLE" if lasting and not _hung_up(error) else ""
         return ApiError(request, None, code, f"{type(error).__name__}: {error}")
     try:
         body = dict(response.json())

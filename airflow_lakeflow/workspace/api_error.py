@@ -42,3 +42,8 @@ class ApiError(Exception):
         """Whether the workspace understood the request and turned it down."""
         understood = self.status in (400, 404, 409, 413, 422) and self.code != NOT_FROM_THE_API
         return understood and not self.transient
+
+
+def unusable(path: str, message: str) -> ApiError:
+    """The error for a GET that succeeded, but whose answer is not whole or not what was asked for."""
+    return ApiError(f"GET {path}", 200, "", message)

@@ -1,6 +1,4 @@
-"""The one client through which operators and triggers reach a workspace."""
-
-from __future__ import annotations
+"""The one client through which operators, triggers and commands reach a workspace."""
 
 import logging
 import random
@@ -10,8 +8,8 @@ from functools import cached_property
 from itertools import count
 from typing import Any, Protocol, TypeVar
 
-from airflow_lakeflow.runs.pages import merged, merged_job
-from airflow_lakeflow.workspace.api_error import ApiError
+from airflow_lakeflow.runs.pages import merged
+from airflow_lakeflow.workspace.api_error import ApiError, unusable
 
 Json = dict[str, Any]
 T = TypeVar("T")
@@ -31,25 +29,21 @@ class Transport(Protocol):
         """The workspace's address."""
 
     @property
-    def databricks_conn(self) -> Any:
-        """The Airflow connection."""
+    def extra(self) -> Mapping[str, Any]:
+        """The user's settings for this workspace."""
 
     def send(self, method: str, path: str, payload: Mapping[str, Any]) -> Json:
-        """Make a request once. Raises `ApiError`."""
+        """Make a request. Raises `ApiError`."""
 
 
 class Client:
-    """A workspace's REST API, by way of an Airflow connection of type `databricks`.
+    """A workspace's REST API. Unless `patient`, `call` sits out no outage.
 
     Paths start with the API's version, as in `2.2/jobs/get`. Failures raise `ApiError`.
     """
 
-    def __init__(self, conn_id: str, transport: Callable[[], Transport], patient: bool) -> None:
-        self.conn_id, self._connect, self._patient = conn_id, transport, patient
-
-    @cached_property
-    def _transport(self) -> Transport:
-        return self._connect()
+    def __init__(self, transport: Transport, conn_id: str = "", *, patient: bool) -> None:
+        self._transport, self.conn_id, self._patient = transport, conn_id, patient
 
     @property
     def url(self) -> str:
@@ -59,7 +53,7 @@ class Client:
     @cached_property
     def extra(self) -> Mapping[str, Any]:
         """The connection's extra fields."""
-        return dict(self._transport.databricks_conn.extra_dejson)
+        return dict(self._transport.extra)
 
     def pause(self, seconds: float) -> float:
         """A pause between requests, within the limits that suit this connection."""
@@ -68,13 +62,6 @@ class Client:
 
     def request(self, method: str, path: str, payload: Mapping[str, Any] | None = None) -> Json:
         """Make a request once."""
-        try:
-            return self._transport.send(method, path, payload or {})
-        except ApiError as error:
-            if error.status not in (401, 403):
-                raise
-        # The credentials may have been rotated since the connection was read.
-        self.__dict__.pop("_transport", None)
         return self._transport.send(method, path, payload or {})
 
     def call(self, method: str, path: str, payload: Mapping[str, Any] | None = None) -> Json:
@@ -88,7 +75,7 @@ class Client:
             try:
                 return action()
             except ApiError as error:
-                if not error.transient or time.monotonic() > end:
+                if not error.transient or time.monotonic() >= end:
                     raise
                 wait = max(error.retry_after, self.pause(2 ** min(next(failures), 10)))
                 log.warning("%s. Trying again in %.0f s.", error, wait)
@@ -96,23 +83,31 @@ class Client:
 
     def pages(self, path: str, payload: Mapping[str, Any] | None = None) -> Iterator[Json]:
         """Each page of a GET."""
-        page = self.call("GET", path, payload)
-        yield page
-        while token := page.get("next_page_token"):
-            page = self.call("GET", path, {**(payload or {}), "page_token": token})
+        query, seen = dict(payload or {}), set()
+        while True:
+            page = self.call("GET", path, query)
+            token = page.get("next_page_token")
+            if token in seen or (page.get("has_more") and not token):
+                raise unusable(path, f"{path} has more to give, but no way to the next page.")
             yield page
+            if not token:
+                return
+            seen.add(token)
+            query["page_token"] = token
 
     def items(self, path: str, array: str, payload: Mapping[str, Any] | None = None) -> Iterator[Json]:
         """The items of a list, from all its pages. An empty list comes without its array."""
         return (item for page in self.pages(path, payload) for item in page.get(array, ()))
 
-    def get_run(self, run_id: int) -> Json:
+    def get_run(self, run_id: int, **query: bool) -> Json:
         """A run in full, with its repairs."""
-        return merged(list(self.pages("2.2/jobs/runs/get", {"run_id": run_id, "include_history": True})))
+        payload = {"run_id": run_id, "include_history": True, **query}
+        return merged(list(self.pages("2.2/jobs/runs/get", payload)))
 
     def get_job(self, job_id: int) -> Json:
         """A saved job in full."""
-        return merged_job(list(self.pages("2.2/jobs/get", {"job_id": job_id})))
+        pages = list(self.pages("2.2/jobs/get", {"job_id": job_id}))
+        return merged(pages) | {"settings": merged([page.get("settings", {}) for page in pages])}
 
     def get_output(self, task_run_id: int) -> Json:
         """What one attempt at a task gave. The API refuses the id of a whole run."""

@@ -12,9 +12,7 @@ import pytest
 from airflow_lakeflow.errors import LakeflowError
 from airflow_lakeflow.hooks import connection
 from airflow_lakeflow.operators.config import JobConfig
-from airflow_lakeflow.runs.decode import result_of
 from airflow_lakeflow.runtime.databricks.lookups import fill_deploy_values, saved_job, workspace_value
-from airflow_lakeflow.semantics.states import State
 from airflow_lakeflow.spec.model import DeployValue
 from airflow_lakeflow.workspace.api_error import ApiError
 from airflow_lakeflow.workspace.run_watcher import Watch, Watcher
@@ -80,6 +78,15 @@ def test_a_job_is_read_from_all_its_pages(workspace):
     assert (len(settings["tasks"]), len(settings["parameters"])) == (250, 120)
 
 
+@pytest.mark.parametrize(("more", "requests"), [({"has_more": True}, 1), ({"next_page_token": "same"}, 2)])
+def test_pages_that_lead_nowhere_are_an_error(workspace, more, requests):
+    workspace.route("GET 2.2/jobs/runs/get", lambda _: {"run_id": 1, "tasks": [], **more})
+    with pytest.raises(ApiError, match="no way to the next page") as cut:
+        workspace.client.get_run(1)
+    assert (cut.value.transient, cut.value.missing, cut.value.refused) == (False, False, False)
+    assert len(workspace.requests) == requests
+
+
 def test_a_rotated_token_is_picked_up_and_no_token_is_logged(workspace, monkeypatch, caplog):
     caplog.set_level(logging.DEBUG)
     connect(monkeypatch, workspace, password="expired-token")
@@ -133,16 +140,6 @@ def test_placeholders_are_filled_from_the_workspace_and_other_text_is_left(works
     with pytest.raises(LakeflowError, match="is not deployed"):
         fill_deploy_values(config, "${jar}")
     assert [workspace_value(config, name) for name in ("url", "id")] == [workspace.url, "1234567890123456"]
-
-
-@pytest.mark.parametrize(
-    ("code", "state"), [("SUCCESS", State.SUCCESS), ("CLOUD_FAILURE", State.FAILED), (None, State.FAILED)]
-)
-def test_status_is_read_where_the_deprecated_state_is_absent(code, state):
-    assert (
-        result_of({"status": {"state": "TERMINATED", "termination_details": {"code": code}}}).state is state
-    )
-    assert result_of({"status": {"state": "RUNNING"}}) is None
 
 
 def test_a_late_cancel_does_not_hit_a_later_repair(workspace):

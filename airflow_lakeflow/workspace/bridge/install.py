@@ -1,23 +1,12 @@
 """Putting the bridge in a workspace. Nothing else in this package writes a file there."""
 
 from base64 import b64decode, b64encode
-from typing import Any
 
 from airflow_lakeflow.errors import InputError, LakeflowError
+from airflow_lakeflow.workspace.api_error import ApiError
 from airflow_lakeflow.workspace.bridge import is_bridge, source
-from airflow_lakeflow.workspace.sdk_transport import RefusedError, WorkspaceReader
-
-
-class _Writer(WorkspaceReader):
-    def post(self, endpoint: str, **body: Any) -> None:
-        try:
-            self._client.do("POST", f"/api/{endpoint}", body=body, headers=dict(self._headers))
-        except (OSError, ValueError) as error:
-            # The SDK appends a dump of the request and its configuration.
-            raise self.failure(str(error).partition("\n")[0].partition(". Config: ")[0]) from None
-
-    def failure(self, message: str) -> LakeflowError:
-        return LakeflowError.of("bridge-not-installed", f"{self.host}: {message}")
+from airflow_lakeflow.workspace.client import Client
+from airflow_lakeflow.workspace.sdk_transport import sign_in
 
 
 def install(path: str, profile: str | None = None, *, overwrite: bool = False) -> str:
@@ -25,20 +14,27 @@ def install(path: str, profile: str | None = None, *, overwrite: bool = False) -
     folder, _, name = path.rpartition("/")
     if not (path.startswith("/") and folder and name):
         raise InputError.of("bad-option", f"--path is {path!r}; give a notebook's full path in a folder.")
-    workspace = _Writer(profile)
-    try:
-        found = workspace.get("2.0/workspace/export", path=path, format="SOURCE")
-    except RefusedError as error:
-        if not error.gone:
-            raise workspace.failure(f"{path} cannot be used. {error}") from None
-    else:
-        if is_bridge(b64decode(found.get("content", "")).decode("utf-8", "replace")):
-            return f"The bridge is already at {path} in {workspace.host}."
-        if not overwrite:
-            raise workspace.failure(
-                f"Something else is at {path}. Replace it with --overwrite, or use --path."
-            )
-    workspace.post("2.0/workspace/mkdirs", path=folder)
+    client = sign_in(profile)
     notebook = {"format": "SOURCE", "language": "PYTHON", "content": b64encode(source().encode()).decode()}
-    workspace.post("2.0/workspace/import", path=path, overwrite=overwrite, **notebook)
-    return f"Put the bridge at {path} in {workspace.host}."
+    try:
+        found = _text_at(client, path)
+        if found and is_bridge(found):
+            return f"The bridge is already at {path} in {client.url}."
+        if found is None or overwrite:
+            client.call("POST", "2.0/workspace/mkdirs", {"path": folder})
+            client.call("POST", "2.0/workspace/import", {"path": path, "overwrite": overwrite, **notebook})
+            return f"Put the bridge at {path} in {client.url}."
+        problem = f"Something else is at {path}. Replace it with --overwrite, or use --path."
+    except ApiError as error:
+        problem = f"{path} cannot be used. {error.message}"
+    raise LakeflowError.of("bridge-not-installed", f"{client.url}: {problem}")
+
+
+def _text_at(client: Client, path: str) -> str | None:
+    try:
+        found = client.call("GET", "2.0/workspace/export", {"path": path, "format": "SOURCE"})
+    except ApiError as error:
+        if error.missing:
+            return None
+        raise
+    return b64decode(found.get("content", "")).decode("utf-8", "replace")

@@ -8,17 +8,21 @@ from functools import partial
 from itertools import islice
 from multiprocessing.pool import ThreadPool
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import NamedTuple, TypeVar
 
 from airflow_lakeflow.errors import InputError, LakeflowError
 from airflow_lakeflow.findings import Finding, Level
-from airflow_lakeflow.runs.pages import Json
+from airflow_lakeflow.workspace.api_error import ApiError, unusable
+from airflow_lakeflow.workspace.client import Client, Json
 from airflow_lakeflow.workspace.export.folder import ExportFolder, as_json
 from airflow_lakeflow.workspace.export.sources import fetch_source, run_targets, source_paths
-from airflow_lakeflow.workspace.sdk_transport import RefusedError, WorkspaceReader
+from airflow_lakeflow.workspace.sdk_transport import sign_in
 
 Progress = Callable[[str, int, int | None], None]
 """Called with a stage's name, how much of it is done, and its total where that is known."""
+
+_ABOUT_ONE_OBJECT = (200, 400, 403, 404)
+"""The statuses of failures that leave the rest of the workspace worth asking for."""
 
 _Item = TypeVar("_Item")
 _Answer = TypeVar("_Answer")
@@ -51,11 +55,11 @@ def export_workspace(
     :param max_runs: the most runs to fetch for one job, newest first.
     :param parallel: how many requests are made at once.
     """
-    reader = WorkspaceReader(profile)
-    target = ExportFolder(folder, reader.host)
+    client = sign_in(profile)
+    target = ExportFolder(folder, client.url)
     # Old code beside new jobs would mislead whatever reads it.
     sources = sources or (folder / "sources").exists()
-    export = _Export(reader, target, parallel, progress)
+    export = _Export(client, target, parallel, progress)
     names = export.list_jobs(jobs)
     manifest = target.begin({"jobs": list(jobs), "sources": sources, "days": days, "max_runs": max_runs})
     job_ids = export.fetch_jobs(names)
@@ -72,29 +76,27 @@ def export_workspace(
 
 
 class _Export:
-    def __init__(
-        self, reader: WorkspaceReader, target: ExportFolder, parallel: int, progress: Progress
-    ) -> None:
-        self._reader, self._target, self._parallel, self._progress = reader, target, parallel, progress
+    def __init__(self, client: Client, target: ExportFolder, parallel: int, progress: Progress) -> None:
+        self._client, self._target, self._parallel, self._progress = client, target, parallel, progress
         self.findings: list[Finding] = []
 
     def list_jobs(self, wanted: Sequence[str]) -> dict[int, str]:
         names: dict[int, str] = {}
         try:
-            for page in self._reader.pages("2.2/jobs/list", limit=100):
+            for page in self._client.pages("2.2/jobs/list", {"limit": 100}):
                 names |= {
                     job["job_id"]: job.get("settings", {}).get("name", "") for job in page.get("jobs", ())
                 }
                 self._progress("Listing jobs", len(names), None)
-        except RefusedError as error:
-            raise self._reader.failure(f"The jobs cannot be listed: {error}") from None
+        except ApiError as error:
+            raise self._failure(f"The jobs cannot be listed: {error.message}") from None
         chosen: dict[int, str] = {}
         for text in wanted:
             found = {one: name for one, name in names.items() if text in (name, str(one))}
             found = found or {one: name for one, name in names.items() if fnmatchcase(name, text)}
             if not found:
                 raise InputError.of(
-                    "unknown-job", f"No job in {self._reader.host} has the name or id {text!r}."
+                    "unknown-job", f"No job in {self._client.url} has the name or id {text!r}."
                 )
             chosen |= found
         return chosen if wanted else names
@@ -102,9 +104,9 @@ class _Export:
     def require_access(self) -> None:
         """An expired token is refused in the same way as one forbidden file, but must not end as complete."""
         try:
-            self._reader.get("2.2/jobs/list", limit=1)
-        except RefusedError as error:
-            raise self._reader.failure(f"Access was lost: {error}") from None
+            self._client.call("GET", "2.2/jobs/list", {"limit": 1})
+        except ApiError as error:
+            raise self._failure(f"Access was lost: {error.message}") from None
 
     def fetch_jobs(self, names: dict[int, str]) -> list[int]:
         folder, unreadable = self._target.staging / "jobs", []
@@ -112,11 +114,13 @@ class _Export:
             if int(path.stem) not in names:
                 path.unlink()
         missing = [job_id for job_id in names if not (folder / f"{job_id}.json").exists()]
-        for job_id, job in self._each("Jobs", missing, self._reader.job, len(names)):
-            if not isinstance(job, RefusedError):
+        for job_id, job in self._each("Jobs", missing, self._job, len(names)):
+            if not isinstance(job, ApiError):
                 self._target.write(f"jobs/{job_id}.json", as_json(job))
-            elif not job.gone:
-                message = f"Job {job_id} cannot be exported: {job} Try again, or choose others with --job."
+            elif not job.missing:
+                message = (
+                    f"Job {job_id} cannot be exported: {job.message} Try again, or choose others with --job."
+                )
                 unreadable.append(Finding("job-not-exported", Level.BLOCKED, message, names[job_id]))
         if unreadable:
             raise LakeflowError(unreadable)
@@ -129,13 +133,17 @@ class _Export:
         waiting = {path for job in jobs for path in source_paths(job["settings"])}
         seen: set[str] = set()
         names: set[str] = set()
-        fetch = partial(fetch_source, self._reader, staging=staging)
+        fetch = partial(fetch_source, self._client, staging=staging)
         while waiting:
             seen |= waiting
             batch, waiting = sorted(waiting), set()
             for path, source in self._each("Sources", batch, fetch, len(seen)):
-                if isinstance(source, RefusedError) or source.name in names:
-                    why = source if isinstance(source, RefusedError) else f"Two paths lead to {source.name}."
+                if isinstance(source, ApiError) or source.name in names:
+                    why = (
+                        source.message
+                        if isinstance(source, ApiError)
+                        else f"Two paths lead to {source.name}."
+                    )
                     message = f"{path} is left out, so its code is not checked: {why}"
                     self.findings.append(Finding("source-not-exported", Level.DIFFERS, message))
                     continue
@@ -147,16 +155,16 @@ class _Export:
     def fetch_runs(self, names: dict[int, str], since: datetime, most: int) -> int:
         files: dict[int, str] = {}
         for job_id, run_ids in self._each("Listing runs", names, partial(self._run_ids, since, most + 1)):
-            if isinstance(run_ids, RefusedError):
-                self._runs_left_out(f"Its runs cannot be listed: {run_ids}", names[job_id])
+            if isinstance(run_ids, ApiError):
+                self._runs_left_out(f"Its runs cannot be listed: {run_ids.message}", names[job_id])
                 continue
             if len(run_ids) > most:
                 self._runs_left_out(f"Only its newest {most} runs are kept. Raise --max-runs.", names[job_id])
             files |= {run_id: f"runs/{job_id}/{run_id}.json" for run_id in run_ids[:most]}
         missing = [run_id for run_id, name in files.items() if not (self._target.staging / name).exists()]
-        for run_id, run in self._each("Runs", missing, self._reader.run, len(files)):
-            if isinstance(run, RefusedError):
-                self._runs_left_out(f"{files.pop(run_id)} is left out: {run}", None)
+        for run_id, run in self._each("Runs", missing, self._run, len(files)):
+            if isinstance(run, ApiError):
+                self._runs_left_out(f"{files.pop(run_id)} is left out: {run.message}", None)
             else:
                 self._target.write(files[run_id], as_json(run))
         return len(files)
@@ -165,17 +173,44 @@ class _Export:
         self.findings.append(Finding("runs-not-exported", Level.EXACT, message, job))
 
     def _run_ids(self, since: datetime, most: int, job_id: int) -> list[int]:
-        query: dict[str, Any] = {"start_time_from": int(since.timestamp() * 1000), "completed_only": True}
-        pages = self._reader.pages("2.2/jobs/runs/list", job_id=job_id, limit=25, **query)
-        return list(islice((int(run["run_id"]) for page in pages for run in page.get("runs", ())), most))
+        query = {"job_id": job_id, "limit": 25, "completed_only": True}
+        query["start_time_from"] = int(since.timestamp() * 1000)
+        runs = self._client.items("2.2/jobs/runs/list", "runs", query)
+        return [int(run["run_id"]) for run in islice(runs, most)]
+
+    def _job(self, job_id: int) -> Json:
+        job = self._client.get_job(job_id)
+        tasks = job["settings"].get("tasks", ())
+        keys = {task["task_key"] for task in tasks}
+        parents = {edge["task_key"] for task in tasks for edge in task.get("depends_on", ())}
+        if len(keys) < len(tasks) or parents - keys:
+            raise unusable(
+                "2.2/jobs/get", "Its tasks came back incomplete, as when it is edited while it is read."
+            )
+        return job
+
+    def _run(self, run_id: int) -> Json:
+        """A run with the iterations of each for each under that task's `iterations`."""
+        run = self._client.get_run(run_id)
+        for task in run.get("tasks", ()):
+            if "for_each_task" in task and task.get("run_id"):
+                loop = self._client.get_run(task["run_id"], include_resolved_values=True)
+                task["iterations"] = loop.get("iterations", [])
+        return run
+
+    def _failure(self, message: str) -> LakeflowError:
+        advice = "Run the same command again to resume."
+        return LakeflowError.of("export-failed", f"{self._client.url}: {message.rstrip('.')}. {advice}")
 
     def _each(
         self, stage: str, items: Collection[_Item], fetch: Callable[[_Item], _Answer], total: int = 0
-    ) -> Iterator[tuple[_Item, _Answer | RefusedError]]:
-        def attempt(item: _Item) -> tuple[_Item, _Answer | RefusedError]:
+    ) -> Iterator[tuple[_Item, _Answer | ApiError]]:
+        def attempt(item: _Item) -> tuple[_Item, _Answer | ApiError]:
             try:
                 return item, fetch(item)
-            except RefusedError as error:
+            except ApiError as error:
+                if error.status not in _ABOUT_ONE_OBJECT:
+                    raise self._failure(str(error)) from None
                 return item, error
 
         total = total or len(items)

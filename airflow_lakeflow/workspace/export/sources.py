@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from airflow_lakeflow.runs.pages import Json
 from airflow_lakeflow.semantics.task_types import FOR_EACH, NOTEBOOK, SCRIPT, SQL
 from airflow_lakeflow.spec.code.notebooks import parse_cells
-from airflow_lakeflow.workspace.sdk_transport import RefusedError, WorkspaceReader
+from airflow_lakeflow.workspace.api_error import unusable
+from airflow_lakeflow.workspace.client import Client, Json
 
 LANGUAGE_SUFFIXES = {"PYTHON": ".py", "SQL": ".sql", "SCALA": ".scala", "R": ".r"}
 
@@ -45,16 +45,17 @@ def plain_path(path: str) -> str:
     return path.removeprefix("/Workspace") if path.startswith("/Workspace/") else path
 
 
-def fetch_source(reader: WorkspaceReader, path: str, staging: Path) -> Source:
+def fetch_source(client: Client, path: str, staging: Path) -> Source:
     """A notebook in source form or a file as it is, downloaded unless `staging` already has it."""
-    status = reader.get("2.0/workspace/get-status", path=path)
+    status = client.call("GET", "2.0/workspace/get-status", {"path": path})
     if status.get("object_type") not in ("NOTEBOOK", "FILE"):
-        raise RefusedError("It is neither a notebook nor a file.")
+        raise unusable("2.0/workspace/get-status", "It is neither a notebook nor a file.")
     is_notebook = status["object_type"] == "NOTEBOOK"
     name = f"sources{path}{LANGUAGE_SUFFIXES.get(status.get('language', ''), '') if is_notebook else ''}"
     if (staging / name).is_file():
         return Source(name, (staging / name).read_bytes())
-    answer = reader.get("2.0/workspace/export", path=path, format="SOURCE" if is_notebook else "AUTO")
+    query = {"path": path, "format": "SOURCE" if is_notebook else "AUTO"}
+    answer = client.call("GET", "2.0/workspace/export", query)
     return Source(name, b64decode(answer.get("content", "")))
 
 
