@@ -7,7 +7,7 @@ import tempfile
 
 import pytest
 
-pytest_plugins = ["tests.support.fixtures"]
+pytest_plugins = ["tests.support.fixtures", "tests.support.skips"]
 
 _HOME = tempfile.mkdtemp(prefix="lakeflow-tests-")
 atexit.register(shutil.rmtree, _HOME, ignore_errors=True)

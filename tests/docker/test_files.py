@@ -14,6 +14,9 @@ PROJECT = Path(__file__).parents[2]
 DOCKER = PROJECT / "docker"
 SERVICES = yaml.safe_load((DOCKER / "compose.yaml").read_bytes())["services"]
 
+# Only .ci/run installs them, so `make test` leaves these tests out.
+needs_tools = pytest.mark.slow
+
 
 def tool(name, *arguments, **variables):
     if not shutil.which(name):
@@ -26,17 +29,20 @@ def compose_config(**variables):
     return tool("docker-compose", "--env-file", os.devnull, "config", "--format", "json", **variables)
 
 
+@needs_tools
 def test_compose_accepts_the_file_without_a_warning():
     result = compose_config(LAKEFLOW_SECRET="abc")
     assert (result.returncode, result.stderr) == (0, "")
     assert json.loads(result.stdout)["services"]["worker-1"]["build"]["context"] == str(PROJECT.resolve())
 
 
+@needs_tools
 def test_there_is_no_default_secret():
     result = compose_config()
     assert (result.returncode, "LAKEFLOW_SECRET" in result.stderr) == (1, True)
 
 
+@needs_tools
 def test_the_dockerfile_passes_its_linter():
     result = tool("dockerfile-utils", "lint", "Dockerfile")
     assert (result.returncode, result.stdout) == (0, "")

@@ -230,7 +230,7 @@ def test_spark_without_pyspark_names_the_extra(project):
 
 
 @pytest.mark.slow
-@pytest.mark.skipif(find_spec("pyspark") is None, reason="pyspark is not installed")
+@pytest.mark.needs_pyspark
 def test_a_table_that_one_task_saves_is_there_for_the_next(project, monkeypatch):
     monkeypatch.setenv("LAKEFLOW_SPARK_WAREHOUSE", str(project.root / "warehouse"))
     write = """

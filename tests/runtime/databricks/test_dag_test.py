@@ -6,7 +6,6 @@ import sys
 import pytest
 
 from airflow_lakeflow.equivalence.embedded.rpc import private_environment
-from tests.support.cluster import AIRFLOW_3
 from tests.support.jobs import job, task
 from tests.support.on_databricks import Workspace, dag_source
 
@@ -26,9 +25,8 @@ if __name__ == "__main__":
 
 @pytest.mark.slow
 @pytest.mark.versions
+@pytest.mark.only_airflow(2, reason="Airflow 3 gives each test run an id of its own")
 def test_a_second_test_run_does_not_replay_the_first(tmp_path):
-    if AIRFLOW_3:
-        pytest.skip("Airflow 3 gives each test run an id of its own")
     file = tmp_path / "dags" / "job.py"
     file.parent.mkdir()
     file.write_text(dag_source(job(task("a", max_retries=1))) + _TWICE)

@@ -61,7 +61,10 @@ class Place:
 
 
 @pytest.fixture(
-    params=[pytest.param("live", marks=pytest.mark.live), pytest.param("stand-in", marks=pytest.mark.slow)]
+    params=[
+        pytest.param("live", marks=[pytest.mark.live, pytest.mark.slow]),
+        pytest.param("stand-in", marks=pytest.mark.slow),
+    ]
 )
 def place(request, monkeypatch):
     live = request.param == "live"
