@@ -51,6 +51,7 @@ waiting = dag.get_task(stored["task_id"])
 class Deferred(type(waiting)):
     def execute(self, context, **resumed):
         if resumed:
+            self.log.info("Back from the triggerer.")
             return super().execute(context, **resumed)
         module, _, name = stored["classpath"].rpartition(".")
         trigger = getattr(import_module(module), name)(**stored["kwargs"])
@@ -252,7 +253,7 @@ def test_a_deferred_wait_resumes_when_a_file_arrives(workspace):
     run = workspace.run(arrivals() + _DEFERRED.format(stored=stored("triggers/data_change.json")))
     assert (run.state, workspace.ran(), looks[-1]) == ("success", ["ingest"], more)
     # The task resumed once: the trigger let the two looks pass that matched its fingerprint.
-    assert looks == [seen, seen, more, more]
+    assert run.task("lakeflow.wait").log.count("Back from the triggerer.") == 1
 
 
 @pytest.mark.versions
