@@ -121,7 +121,7 @@ def test_placeholders_are_filled_from_the_workspace_and_other_text_is_left(works
         workspace.add_object("cluster", f"other {number}")
     cluster, pipeline = (
         workspace.add_object("cluster", "big"),
-        workspace.add_object("pipeline", "[dev Ada_L_King] p"),
+        workspace.add_object("pipeline", "[dev ada_l_king] p"),
     )
     workspace.add_file("/Workspace/art/.internal/etl-1.2-py3-none-any.whl")
     values = {

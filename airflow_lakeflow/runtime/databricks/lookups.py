@@ -15,6 +15,7 @@ from airflow_lakeflow.operators.config import JobConfig
 from airflow_lakeflow.semantics.deploy_values import LISTINGS, can_look_up
 from airflow_lakeflow.workspace.api_error import ApiError
 from airflow_lakeflow.workspace.client import Json
+from airflow_lakeflow.workspace.user_names import short_names
 
 _MAX_CANDIDATES = 10
 
@@ -117,13 +118,8 @@ def _filters(kind: str, name: str) -> Json:
 
 
 def _user_field(user: Json, field: str) -> str:
-    """The short names follow `libs/iamutil` and `libs/textutil` of the Databricks CLI."""
-    if field in ("short_name", "domain_friendly_name"):
-        name = user["userName"]
-        if re.fullmatch(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", name):
-            name = user.get("displayName") or name
-        short = re.sub(r"[\W_]+", "_", name.partition("@")[0]).strip("_")
-        return short if field == "short_name" else short.replace("_", "-")
+    if "userName" in user:
+        user = user | short_names(user["userName"], user.get("displayName"))
     if not isinstance(value := user.get(field), str):
         raise LakeflowError.of("deploy-value", f"The connection's user has no {field!r}.")
     return value

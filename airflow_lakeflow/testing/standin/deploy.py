@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import os
 import posixpath
-import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from airflow_lakeflow.spec.model import DeployValue, Job
 from airflow_lakeflow.testing.standin.api.objects import KINDS
 from airflow_lakeflow.workspace.export.sources import LANGUAGE_SUFFIXES
+from airflow_lakeflow.workspace.user_names import short_names
 
 if TYPE_CHECKING:
     from airflow_lakeflow.testing.standin.service import StandIn
@@ -61,9 +61,7 @@ class Deployer:
     def _value(self, wanted: DeployValue, job: Job) -> str:
         if wanted.source == "current_user":
             user = self._standin.user
-            short = re.sub(r"\W", "_", user.partition("@")[0])
-            names = {"id": "1", "short_name": short, "domain_friendly_name": short.replace("_", "-")}
-            return names.get(wanted.field, user)
+            return {"id": "1", **short_names(user)}.get(wanted.field, user)
         name: str = self._filled(wanted.name, job)
         if wanted.source == "artifact":
             self._standin.add_file(path := name.replace("*", "built"))
