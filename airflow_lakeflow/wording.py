@@ -38,8 +38,22 @@ def utc_text(moment: datetime) -> str:
     return moment.astimezone(UTC).isoformat(timespec="seconds").replace("+00:00", "Z")
 
 
+def read_time(text: str) -> datetime:
+    """An ISO 8601 date or time, in UTC unless it has an offset. Raises `ValueError`."""
+    time = datetime.fromisoformat(text.strip().upper().removesuffix("UTC").rstrip())
+    return time if time.tzinfo else time.replace(tzinfo=UTC)
+
+
+def duration(seconds: float) -> str:
+    """A measured time, short enough for a table: `0.4s`, `12s`, `3m 05s`, `2h 10m`."""
+    minutes, rest = divmod(round(seconds), 60)
+    if minutes >= 60:
+        return f"{minutes // 60}h {minutes % 60:02}m"
+    return f"{minutes}m {rest:02}s" if minutes else f"{round(seconds, 1 if seconds < 10 else 0):g}s"
+
+
 def length_text(seconds: float) -> str:
-    """A measured time, rounded: `45 seconds`, `12 minutes`, `2.5 hours`."""
+    """A measured time, rounded for a sentence: `45 seconds`, `12 minutes`, `2.5 hours`."""
     if seconds < 120:
         return count(round(seconds), "second")
     return count(round(seconds / 60), "minute") if seconds < 7200 else count(round(seconds / 3600, 1), "hour")

@@ -41,7 +41,7 @@ Stubs = Annotated[
     list[str] | None,
     Option("--stub", metavar="KEY", help="Treat this task as a success without running it locally."),
 ]
-Json = Annotated[bool, Option("--json", help="Print JSON on standard output.")]
+AsJson = Annotated[bool, Option("--json", help="Print JSON on standard output.")]
 ModeOption = Annotated[
     Mode, Option("--mode", help="tasks: Airflow owns edges and retries. job: Lakeflow does, in one task.")
 ]

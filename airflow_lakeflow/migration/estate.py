@@ -34,11 +34,9 @@ from airflow_lakeflow.wording import utc_text
 FORMAT = 1
 _SMALLEST_DEFAULT_WAVE, _USUAL_WAVES = 25, 10
 
-Progress = Callable[[str, int, int | None], None]
-
 
 @dataclass(frozen=True)
-class Request:
+class PlanRequest:
     """How to plan."""
 
     options: Options = field(default_factory=Options)
@@ -54,7 +52,10 @@ class Request:
 
 
 def plan_estate(
-    everything: Jobs, request: Request, keys: Collection[str] = (), progress: Progress = lambda *_: None
+    everything: Jobs,
+    request: PlanRequest,
+    keys: Collection[str] = (),
+    progress: Callable[[str, int, int | None], None] = lambda *_: None,
 ) -> dict[str, Any]:
     """Plan the jobs named by `keys`, or all. The others still count as jobs that start or watch them."""
     jobs, now, prices = everything.only(keys) if keys else everything, datetime.now(UTC), request.prices
@@ -103,7 +104,7 @@ def unreadable_jobs(jobs: Jobs) -> dict[str, list[Finding]]:
 
 
 def _checked(
-    everything: Jobs, jobs: Jobs, options: Options, progress: Progress
+    everything: Jobs, jobs: Jobs, options: Options, progress: Callable[[str, int, int | None], None]
 ) -> Iterator[tuple[Evidence, Proofs, str]]:
     """Translate each job in both modes and prove it, keeping no `Plan`."""
     options = replace(options, mode=Mode.TASKS)
@@ -116,7 +117,7 @@ def _checked(
         progress("Translating and proving", number, len(jobs))
 
 
-def _waves(moving: dict[str, Assessment], links: Links, request: Request) -> list[dict[str, Any]]:
+def _waves(moving: dict[str, Assessment], links: Links, request: PlanRequest) -> list[dict[str, Any]]:
     split = {key for key, one in moving.items() if one.recommendation.mode is Mode.TASKS}
     waves = plan_waves(
         {key: one.risk for key, one in moving.items()},
@@ -135,7 +136,7 @@ def _waves(moving: dict[str, Assessment], links: Links, request: Request) -> lis
     return found
 
 
-def _size_and_costs(moving: Collection[Assessment], horizon: Horizon, request: Request) -> dict[str, Any]:
+def _size_and_costs(moving: Collection[Assessment], horizon: Horizon, request: PlanRequest) -> dict[str, Any]:
     prices, load = request.prices, Load()
     for one in moving:
         load.add(one.demand, one.recommendation.mode or Mode.JOB, always_waiting=waits(one.live))

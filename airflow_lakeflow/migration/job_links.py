@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterator
 
+from airflow_lakeflow.graphs import closure
 from airflow_lakeflow.semantics.schedules.triggers import read_triggers
 from airflow_lakeflow.spec.model import Job
 from airflow_lakeflow.translate.schedule.ownership import Watchers
@@ -25,16 +26,10 @@ class Links:
         """Each set of jobs that job-completion triggers join."""
         seen: set[str] = set()
         for first, watched in self.watches.items():
-            if not watched or first in seen:
-                continue
-            seen.add(first)
-            chain = [first]
-            for key in chain:
-                for other in (*self.watches[key], *self.watched_by[key]):
-                    if other not in seen:
-                        seen.add(other)
-                        chain.append(other)
-            yield chain
+            if watched and first not in seen:
+                chain = closure([first], lambda key: (*self.watches[key], *self.watched_by[key]))
+                seen |= chain
+                yield [first, *sorted(chain - {first})]
 
     def _watched(self, job: Job) -> Iterator[Job]:
         """One at a time, since a watched job matters here even if another of the same trigger is missing."""

@@ -7,6 +7,7 @@ from typing import TextIO
 from airflow_lakeflow.equivalence.replay.check import Replay
 from airflow_lakeflow.semantics.states import Reading
 from airflow_lakeflow.terminal import Cell, printable, table
+from airflow_lakeflow.wording import count
 
 _VERDICTS = {True: ("agrees", "green"), False: ("DISAGREES", "red"), None: ("not checked", "yellow")}
 
@@ -38,7 +39,7 @@ def _details(replays: Sequence[Replay]) -> Iterator[str]:
             yield from (f"  {found}" for found in (one.unchecked, *one.disagreements) if found)
             yield ""
     for note, runs in Counter(note for one in replays for note in one.notes).items():
-        yield f"Note ({runs} run{'' if runs == 1 else 's'}): {note}"
+        yield f"Note ({count(runs, 'run')}): {note}"
 
 
 def _readings(replays: Sequence[Replay]) -> Iterator[str]:

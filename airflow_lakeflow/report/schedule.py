@@ -1,68 +1,15 @@
-"""A job's next fire times, what clock changes do to them, and which of them each orchestrator runs."""
-
-from __future__ import annotations
+"""A job's coming ticks as a table."""
 
 from collections.abc import Iterator, Sequence
-from datetime import UTC, datetime, timedelta
-from itertools import islice, takewhile
-from typing import TYPE_CHECKING, Any, NamedTuple, TextIO
+from datetime import UTC, datetime
+from typing import TextIO
 
-from airflow_lakeflow.runs.table import duration
-from airflow_lakeflow.semantics.schedules.concurrency import (
-    Concurrency,
-    airflow_starts,
-    lakeflow_starts,
-    patience,
-)
-from airflow_lakeflow.semantics.schedules.fire_times import Clock, Period, Schedule, ticks
-from airflow_lakeflow.semantics.schedules.triggers import CLOCKS, JobTrigger, clocks_of, read_triggers, waits
+from airflow_lakeflow.migration.schedule_outlook import Outlook
+from airflow_lakeflow.semantics.schedules.fire_times import Schedule
+from airflow_lakeflow.semantics.schedules.triggers import CLOCKS
 from airflow_lakeflow.semantics.schedules.words import in_words
-from airflow_lakeflow.semantics.schedules.zones import clock_changes
 from airflow_lakeflow.terminal import Cell, paint, printable, table
-from airflow_lakeflow.translate.schedule.planner import is_built_in, timetable_for
-from airflow_lakeflow.wording import utc_text
-
-if TYPE_CHECKING:
-    from airflow_lakeflow.spec.model import Job
-
-
-class Outlook(NamedTuple):
-    """The coming ticks of one job."""
-
-    key: str
-    triggers: list[JobTrigger]
-    clocks: list[Clock]
-    after: datetime
-    ticks: list[datetime]
-    starts: list[tuple[datetime | None, datetime | None]] | None = None
-    """Given a run length, when Lakeflow and Airflow start each tick's run; None where one never does."""
-
-    def to_json(self) -> list[Any]:
-        """The fire times; with a run length, each as `{"tick", "lakeflow", "airflow"}`."""
-        if self.starts is None:
-            return [utc_text(tick) for tick in self.ticks]
-        return [
-            {"tick": utc_text(tick), "lakeflow": one and utc_text(one), "airflow": other and utc_text(other)}
-            for tick, (one, other) in zip(self.ticks, self.starts, strict=True)
-        ]
-
-
-def outlook(job: Job, after: datetime, count: int, run_length: timedelta | None = None) -> Outlook:
-    """The next `count` ticks, paused or not. A periodic trigger counts from `after`."""
-    triggers = read_triggers(job.settings)
-    clocks = [Period(c.interval, c.unit, after) if isinstance(c, Period) else c for c in clocks_of(triggers)]
-    times = list(islice(ticks(clocks, after), count))
-    if run_length is None:
-        return Outlook(job.key, triggers, clocks, after, times)
-    concurrency = Concurrency.of(job.settings)
-    limit, late = concurrency.limit, patience(clocks, concurrency.queue)
-    if waits(triggers):
-        limit = min(limit, 1)
-    elif (timetable := timetable_for(clocks, queue=concurrency.queue)) and is_built_in(timetable):
-        late = timedelta.max
-    lakeflow = lakeflow_starts(times, run_length, concurrency)
-    airflow = airflow_starts(clocks, times, run_length, limit, late)
-    return Outlook(job.key, triggers, clocks, after, times, list(zip(lakeflow, airflow, strict=True)))
+from airflow_lakeflow.wording import duration, utc_text
 
 
 def outlook_text(outlook: Outlook, stream: TextIO | None = None) -> str:
@@ -76,10 +23,7 @@ def outlook_text(outlook: Outlook, stream: TextIO | None = None) -> str:
     if outlook.ticks:
         header = ["UTC", "Local", *(("Lakeflow", "Airflow") if outlook.starts else ())]
         lines += table(header, _rows(outlook), stream).splitlines()
-        for clock in outlook.clocks:
-            if isinstance(clock, Schedule):
-                notes = _clock_change_notes(clock, outlook.after, outlook.ticks[-1])
-                lines += [paint(note, "yellow", stream) for note in notes]
+        lines += [paint(note, "yellow", stream) for note in outlook.clock_change_notes()]
     elif outlook.clocks or not outlook.triggers:
         lines.append("It never fires again." if outlook.clocks else "No trigger: it runs only when started.")
     return "\n  ".join(lines)
@@ -96,17 +40,3 @@ def _fate(tick: datetime, start: datetime | None) -> Cell:
     if start is None:
         return "skipped", "red"
     return (f"queued {duration((start - tick).total_seconds())}", "yellow") if start > tick else "runs"
-
-
-def _clock_change_notes(schedule: Schedule, after: datetime, until: datetime) -> Iterator[str]:
-    for change in clock_changes(schedule.zone, after - timedelta(hours=1), until):
-        hit = list(takewhile(change.end.__gt__, schedule.wall_times(change.start)))
-        if not hit or hit[-1].replace(tzinfo=schedule.zone, fold=int(not change.forward)) <= after:
-            continue
-        times = f"{hit[0]:%Y-%m-%d %H:%M:%S}" + (
-            f" to {hit[-1]:%H:%M:%S} ({len(hit)} times)" if hit[1:] else ""
-        )
-        if change.forward:
-            yield f"Dropped: {times} does not exist in {schedule.zone_id}, as the clocks go forward."
-        else:
-            yield f"Moved: {times} comes twice in {schedule.zone_id}, and fires only the second time."

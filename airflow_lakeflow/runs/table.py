@@ -7,6 +7,7 @@ from airflow_lakeflow.runs.model import Run, TaskRun
 from airflow_lakeflow.runs.shown_state import STUBBED, shown_state
 from airflow_lakeflow.semantics.states import FAILURES, NEVER_RAN, State
 from airflow_lakeflow.terminal import Cell, paint, printable, table
+from airflow_lakeflow.wording import duration
 
 _MAX_ITERATIONS_SHOWN = 10
 
@@ -16,14 +17,6 @@ def state_colour(state: State | None) -> str:
     if state in FAILURES:
         return "yellow" if state in NEVER_RAN else "red"
     return {State.SUCCESS: "green", State.SUCCESS_WITH_FAILURES: "yellow"}.get(state or State.EXCLUDED, "dim")
-
-
-def duration(seconds: float) -> str:
-    """A duration as people read it: `0.4s`, `12s`, `3m 05s`, `2h 10m`."""
-    minutes, rest = divmod(round(seconds), 60)
-    if minutes >= 60:
-        return f"{minutes // 60}h {minutes % 60:02}m"
-    return f"{minutes}m {rest:02}s" if minutes else f"{round(seconds, 1 if seconds < 10 else 0):g}s"
 
 
 def run_table(run: Run, stream: TextIO | None = None) -> str:

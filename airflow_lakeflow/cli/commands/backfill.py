@@ -46,7 +46,7 @@ def command(
     excluded: options.Excluded = None,
     serverless_retries: options.ServerlessRetries = SERVERLESS_RETRIES,
     save: options.Save = None,
-    as_json: options.Json = False,
+    as_json: options.AsJson = False,
 ) -> None:
     """Run a job once for each interval of a range, on this machine or as a simulation.
 
@@ -55,7 +55,7 @@ def command(
     from airflow_lakeflow.cli.inputs import read_job, require_other_file
     from airflow_lakeflow.engine.backfill import Backfill, backfill_times
     from airflow_lakeflow.engine.scenarios.reader import scenario_from_flags
-    from airflow_lakeflow.report.runs import backfill_matrix as report
+    from airflow_lakeflow.report.runs.backfill_matrix import announcement, print_progress
 
     interval = times.interval(every, "--every")
     moments = backfill_times(times.moment(start, "--start"), times.moment(end, "--end"), interval)
@@ -66,15 +66,13 @@ def command(
     script = scenario_from_flags(found, scenario, fail or (), values, parameters)
     backfill = Backfill(found, moments, script.parameters, excluded or Reading.DOCUMENTED, serverless_retries)
     print_findings([*found.findings, *backfill.findings])
-    print(
-        report.announcement(backfill, interval), file=sys.stderr if as_json or dry_run else None, flush=True
-    )
+    print(announcement(backfill, interval), file=sys.stderr if as_json or dry_run else None, flush=True)
     if dry_run:
         _print_commands(backfill, as_json=as_json)
     elif simulate or scenario or fail or value:
         _show(found, backfill.simulate(script), save, as_json=as_json)
     else:
-        runs = backfill.run_locally(dict.fromkeys(stub or ()), report.print_progress)
+        runs = backfill.run_locally(dict.fromkeys(stub or ()), print_progress)
         _show(found, runs, save, as_json=as_json)
         if any(run.state not in SUCCEEDED for run in runs):
             raise Exit(1)

@@ -75,7 +75,7 @@ def command(
     html: Annotated[
         Path | None, Option(metavar="FILE", help="Draw the graphs side by side on one page.")
     ] = None,
-    as_json: options.Json = False,
+    as_json: options.AsJson = False,
 ) -> None:
     """Compare Lakeflow with Airflow over every scenario, or side by side in the ones that you give."""
     from airflow_lakeflow.equivalence.api import compare, embedded_airflow

@@ -18,7 +18,7 @@ def command(
     mode: options.ModeOption = Mode.TASKS,
     calendar: options.CalendarOption = CalendarOwner.AIRFLOW,
     excluded: options.Excluded = None,
-    as_json: options.Json = False,
+    as_json: options.AsJson = False,
 ) -> None:
     """Print the steps that hand a job's triggers to Airflow, and the way back. It changes nothing."""
     from airflow_lakeflow.cli.inputs import read_jobs

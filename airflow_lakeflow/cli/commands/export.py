@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Option
 
-from airflow_lakeflow.cli.options import Json
+from airflow_lakeflow.cli.options import AsJson
 
 
 def command(
@@ -22,7 +22,7 @@ def command(
     ] = 0,
     max_runs: Annotated[int, Option("--max-runs", min=1, help="The most runs to fetch for one job.")] = 100,
     parallel: Annotated[int, Option("--parallel", min=1, max=16, help="Requests to make at once.")] = 4,
-    as_json: Json = False,
+    as_json: AsJson = False,
 ) -> None:
     """Copy a workspace's jobs into a folder that the other commands read. The workspace is only read."""
     from airflow_lakeflow.report.progress import show_progress

@@ -37,14 +37,14 @@ def command(
     wave_size: Annotated[int | None, Option(min=1, metavar="N", help="The most jobs in one wave.")] = None,
     conn_id: options.ConnId = Options.conn_id,
     strict: options.Strict = False,
-    as_json: options.Json = False,
+    as_json: options.AsJson = False,
 ) -> None:
     """Plan a move to Airflow: what moves, in what order, on what size of MWAA and at what cost."""
     from airflow_lakeflow.cli.inputs import read_jobs
     from airflow_lakeflow.cli.times import moment
     from airflow_lakeflow.migration.capacity.prices import load_prices
     from airflow_lakeflow.migration.cutover.wave_steps import Invocation
-    from airflow_lakeflow.migration.estate import Request, plan_estate, unreadable_jobs
+    from airflow_lakeflow.migration.estate import PlanRequest, plan_estate, unreadable_jobs
     from airflow_lakeflow.report.estate.files import write_plan
     from airflow_lakeflow.report.estate.terminal import print_plan
     from airflow_lakeflow.report.progress import show_progress
@@ -63,7 +63,7 @@ def command(
         [*map(str, specs), *([f"--target={target}"] if target else []), *hidden], _flags(chosen)
     )
     day = moment(week, "--week").date() if week else None
-    request = Request(chosen, mode, history or (), load_prices(prices), day, wave_size, invocation)
+    request = PlanRequest(chosen, mode, history or (), load_prices(prices), day, wave_size, invocation)
     with show_progress() as progress, without_garbage_collection():
         everything = read_jobs(specs, target, var)
         jobs = everything.only(job) if job else everything

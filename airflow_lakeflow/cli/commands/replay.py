@@ -33,7 +33,7 @@ def command(
     var: options.Variables = None,
     excluded: options.Excluded = None,
     serverless_retries: options.ServerlessRetries = SERVERLESS_RETRIES,
-    as_json: options.Json = False,
+    as_json: options.AsJson = False,
 ) -> None:
     """Check recorded runs against Lakeflow's rules and the translation. A disagreement exits 1."""
     from airflow_lakeflow.equivalence.replay.check import replay

@@ -37,18 +37,18 @@ def command(
         Option(metavar="DIR", help="Where to keep each attempt's log. By default, a temporary folder."),
     ] = None,
     quiet: Annotated[bool, Option("--quiet", "-q", help="Leave the tasks' output to the logs.")] = False,
-    as_json: options.Json = False,
+    as_json: options.AsJson = False,
 ) -> None:
     """Run the job's own notebooks, scripts and wheels on this machine. A failed run exits 1."""
     from airflow_lakeflow.engine.local.runner import run_locally
-    from airflow_lakeflow.report.runs.live import Progress
+    from airflow_lakeflow.report.runs.live import LiveStatus
 
     require_other_file(save, spec)
     found = read_job(spec, target, var, job)
     # The blocked ones come with the refusal.
     print_findings(finding for finding in found.findings if finding.level is not Level.BLOCKED)
     require_file_place(save)
-    progress, earlier = Progress(sys.stderr, len(found.tasks)), load_run(repair)
+    progress, earlier = LiveStatus(sys.stderr, len(found.tasks)), load_run(repair)
     stubs, parameters = _stubs(stub, value), options.pairs(param, "--param")
     folder = logs or Path(tempfile.mkdtemp(prefix="lakeflow-logs-"))
     try:

@@ -25,11 +25,12 @@ def command(
     job: options.JobKeys = None,
     target: options.Target = None,
     var: options.Variables = None,
-    as_json: options.Json = False,
+    as_json: options.AsJson = False,
 ) -> None:
     """Print when jobs fire next, and what clock changes and long runs do to those times."""
     from airflow_lakeflow.cli.inputs import read_jobs
-    from airflow_lakeflow.report.schedule import outlook, outlook_text
+    from airflow_lakeflow.migration.schedule_outlook import outlook
+    from airflow_lakeflow.report.schedule import outlook_text
     from airflow_lakeflow.semantics.schedules.fire_times import Schedule
     from airflow_lakeflow.terminal import print_findings, print_json
     from airflow_lakeflow.translate.schedule.findings import schedule_findings

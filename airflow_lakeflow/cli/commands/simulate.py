@@ -22,7 +22,7 @@ def command(
     serverless_retries: options.ServerlessRetries = SERVERLESS_RETRIES,
     repair: options.Repair = None,
     save: options.Save = None,
-    as_json: options.Json = False,
+    as_json: options.AsJson = False,
 ) -> None:
     """Play one scripted run on a virtual clock. No task code runs, and any result exits 0."""
     from airflow_lakeflow.engine.scenarios.reader import scenario_from_flags

@@ -37,7 +37,7 @@ def command(
     ] = None,
     check: Annotated[bool, Option("--check", help="Write nothing; exit 1 if a file is not current.")] = False,
     strict: options.Strict = False,
-    as_json: options.Json = False,
+    as_json: options.AsJson = False,
 ) -> None:
     """Write one readable Airflow DAG file for each job."""
     from airflow_lakeflow.report.translation import print_translation

@@ -13,7 +13,7 @@ def command(
     job: options.JobKeys = None,
     target: options.Target = None,
     var: options.Variables = None,
-    as_json: options.Json = False,
+    as_json: options.AsJson = False,
 ) -> None:
     """Resolve and check jobs, with no credentials. With --json, print them as Jobs API settings."""
     from airflow_lakeflow.spec.formats.bundle.paths import with_local_artifacts

@@ -1,6 +1,5 @@
 """Finding each job's past runs: in its export, in CSV downloads of the run timeline, or in both."""
 
-import json
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import replace
@@ -8,14 +7,14 @@ from datetime import datetime
 from pathlib import Path
 
 from airflow_lakeflow.findings import Finding, Level
-from airflow_lakeflow.migration.history.summary import DAY, History, PastRun, Record, summarise
+from airflow_lakeflow.migration.history.summary import DAY, History, PastRun, PastRuns, summarise
 from airflow_lakeflow.migration.history.timeline_csv import Timeline, TimelineJob, read_timeline
 from airflow_lakeflow.runs.files import read_runs
 from airflow_lakeflow.runs.model import Run
 from airflow_lakeflow.semantics.schedules.concurrency import Concurrency
+from airflow_lakeflow.spec.formats.export_manifest import MANIFEST, read_manifest
 from airflow_lakeflow.spec.model import Job
 from airflow_lakeflow.wording import count
-from airflow_lakeflow.workspace.export.folder import MANIFEST
 
 
 class Histories:
@@ -34,12 +33,12 @@ class Histories:
         found = [summarise(record, limit) for record in records]
         return replace(max(found, key=lambda one: one.runs), tasks=found[0].tasks) if found else None
 
-    def _exported(self, job: Job) -> Record | None:
+    def _exported(self, job: Job) -> PastRuns | None:
         if job.job_id is None or not job.location.file:
             return None
         export = Path(job.location.file).absolute().parent.parent
         if export not in self._exports:
-            self._exports[export] = _coverage(export / MANIFEST)
+            self._exports[export] = _coverage(export)
         coverage, folder = self._exports[export], export / "runs" / str(job.job_id)
         files = sorted(folder.glob("[!.]*.json")) if coverage else []
         errors: list[Finding] = []
@@ -59,11 +58,11 @@ class Histories:
             return None
         (since, until, most), first = coverage, min(run.start for run in runs)
         # An export keeps only a job's newest runs, so a busy job's record begins later than was asked for.
-        return Record(
+        return PastRuns(
             runs, first if len(runs) >= most else min(since, first), max(until, *(r.end for r in runs))
         )
 
-    def _match(self, jobs: Collection[Job], timeline: Timeline) -> dict[str, Record]:
+    def _match(self, jobs: Collection[Job], timeline: Timeline) -> dict[str, PastRuns]:
         """By id, or by name for a job whose spec has no id, such as a bundle's."""
         known: dict[int | str, list[TimelineJob]] = defaultdict(list)
         for listed in timeline.runs:
@@ -77,7 +76,7 @@ class Histories:
             matches = known.get(job.name if job.job_id is None else job.job_id, [])
             used.update(matches)
             if len(matches) == 1:
-                records[job.key] = Record(timeline.runs[matches[0]], since, until)
+                records[job.key] = PastRuns(timeline.runs[matches[0]], since, until)
             elif matches:
                 message = (
                     f"{len(matches)} jobs in the history have this {'name' if job.job_id is None else 'id'}, "
@@ -93,12 +92,12 @@ class Histories:
         return records
 
 
-def _coverage(manifest: Path) -> tuple[float, float, int] | None:
+def _coverage(export: Path) -> tuple[float, float, int] | None:
     """The period whose runs an export was asked for, and the most that it keeps for a job."""
-    if not manifest.is_file():
+    if not (export / MANIFEST).is_file():
         return None
+    written = read_manifest(export)
     try:
-        written = json.loads(manifest.read_bytes())
         until, request = datetime.fromisoformat(written["time"]).timestamp(), written["request"]
         return until - (request["days"] or 0) * DAY, until, int(request["max_runs"])
     except (ValueError, KeyError, TypeError):

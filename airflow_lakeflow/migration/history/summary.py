@@ -51,7 +51,7 @@ class PastRun(NamedTuple):
         return self.code if self.code in LOST_TO_CAPACITY else _SKIPPED.get(self.result)
 
 
-class Record(NamedTuple):
+class PastRuns(NamedTuple):
     """One job's runs. The source lists every run from `since` to `until`."""
 
     runs: Sequence[PastRun]
@@ -99,7 +99,7 @@ def explained(counts: Mapping[str, int]) -> list[dict[str, Any]]:
     ]
 
 
-def summarise(record: Record, limit: int) -> History:
+def summarise(record: PastRuns, limit: int) -> History:
     """Sum up a job's runs. `limit` is its `max_concurrent_runs`."""
     worked = sorted((run for run in record.runs if not run.skipped), key=lambda run: run.start)
     ended = [run for run in worked if run.result]

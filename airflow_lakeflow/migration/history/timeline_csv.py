@@ -9,7 +9,7 @@ import io
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from datetime import UTC, datetime
+from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
@@ -17,6 +17,7 @@ from typing import NamedTuple
 from airflow_lakeflow.errors import InputError
 from airflow_lakeflow.migration.history.summary import PastRun
 from airflow_lakeflow.spec.documents.reading import file_name, read_text
+from airflow_lakeflow.wording import read_time
 
 _REQUIRED = ("job_id", "run_id", "period_start_time", "period_end_time", "result_state")
 _OPTIONAL = ("workspace_id", "name", "termination_code", "queue_duration_seconds", "run_type")
@@ -71,25 +72,26 @@ def _rows(path: Path) -> Iterator[tuple[int, dict[str, str]]]:
     """The line and the filled cells of each row."""
     text = io.StringIO(read_text(path), newline="")
     skipped, header, delimiter = _header(text, path)
-    columns = {name: header.index(name) for name in (*_REQUIRED, *_OPTIONAL) if name in header}
-    width = max(columns.values()) + 1
-    reader = csv.reader(text, delimiter=delimiter, skipinitialspace=True, strict=True)
+    columns = [name for name in (*_REQUIRED, *_OPTIONAL) if name in header]
+    reader = csv.DictReader(text, header, delimiter=delimiter, skipinitialspace=True, strict=True)
     try:
         for cells in reader:
-            if not any(map(str.strip, cells)):
+            extra = "".join(cells.pop(None, ())).strip()
+            if not extra and not "".join(filter(None, cells.values())).strip():
                 continue
-            if len(cells) < width or any(map(str.strip, cells[len(header) :])):
-                raise csv.Error(f"this row has {len(cells)} cells, and the header has {len(header)}")
+            if extra or any(cells[name] is None for name in columns):
+                raise csv.Error(
+                    f"this row has {'more' if extra else 'fewer'} cells than the header's {len(header)}"
+                )
             row = {
-                name: cell
-                for name, at in columns.items()
-                if (cell := cells[at].strip()).lower() not in ("", "null")
+                name: cell for name in columns if (cell := cells[name].strip()).lower() not in ("", "null")
             }
             # Downloads that were joined into one file repeat their header.
             if row.get("run_id", "").lower() != "run_id":
                 yield skipped + reader.line_num, row
     except csv.Error as error:
-        raise _bad(f"The file is not whole CSV: {error}. {_AGAIN}", path, skipped + reader.line_num) from None
+        line = skipped + reader.reader.line_num
+        raise _bad(f"The file is not whole CSV: {error}. {_AGAIN}", path, line) from None
 
 
 def _header(text: io.StringIO, path: Path) -> tuple[int, list[str], str]:
@@ -129,14 +131,11 @@ def _id(row: dict[str, str], column: str) -> int:
 
 def _time(row: dict[str, str], column: str) -> float:
     text = row.get(column, "")
-    try:
-        time = datetime.fromisoformat(text.upper().removesuffix("UTC").rstrip())
-    except ValueError:
-        time = None
-    # A date alone parses too, and would make every run take no time.
-    if time is None or ":" not in text or not 1970 < time.year < 2200:
-        raise ValueError(f"{column} is {text!r}, and must be a time such as 2024-03-01T06:00:00Z. {_AGAIN}")
-    return (time if time.tzinfo else time.replace(tzinfo=UTC)).timestamp()
+    with suppress(ValueError):
+        # A date alone parses too, and would make every run take no time.
+        if ":" in text and 1970 < (time := read_time(text)).year < 2200:
+            return time.timestamp()
+    raise ValueError(f"{column} is {text!r}, and must be a time such as 2024-03-01T06:00:00Z. {_AGAIN}")
 
 
 def _queued(text: str | None) -> float | None:

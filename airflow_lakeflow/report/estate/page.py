@@ -12,7 +12,7 @@ from typing import Any
 from airflow_lakeflow import wording
 from airflow_lakeflow.migration.hazards import TITLES
 from airflow_lakeflow.migration.recommendation import RULES
-from airflow_lakeflow.report.estate import terminal as estate_text
+from airflow_lakeflow.report.estate import terminal
 from airflow_lakeflow.report.html.shell import ASSETS, GRAPH_SCRIPTS, render_page
 
 _JOBS_PER_CHUNK = 100
@@ -34,8 +34,8 @@ def plan_page(plan: Mapping[str, Any]) -> str:
     )
     body = jinja.from_string((ASSETS / "estate.html").read_text("utf-8")).render(
         plan,
-        text=estate_text,
-        headline=estate_text.headline(plan),
+        text=terminal,
+        headline=terminal.headline(plan),
         chart=_chart,
         reasons=_reasons(plan["jobs"]),
         changes=_by_code(plan["jobs"], "differs"),

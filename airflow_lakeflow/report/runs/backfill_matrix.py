@@ -9,9 +9,10 @@ from typing import TextIO
 from airflow_lakeflow.engine.backfill import Backfill
 from airflow_lakeflow.runs.model import Run
 from airflow_lakeflow.runs.shown_state import STUBBED, shown_state
-from airflow_lakeflow.runs.table import duration, state_colour
+from airflow_lakeflow.runs.table import state_colour
 from airflow_lakeflow.semantics.schedules.intervals import Interval
 from airflow_lakeflow.terminal import Cell, printable, table
+from airflow_lakeflow.wording import duration
 
 _RUNS_PER_BLOCK = 7
 

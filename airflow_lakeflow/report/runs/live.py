@@ -6,13 +6,14 @@ from typing import TextIO
 
 from airflow_lakeflow.runs.model import Run, TaskRun
 from airflow_lakeflow.runs.shown_state import STUBBED, shown_state
-from airflow_lakeflow.runs.table import duration, state_colour
+from airflow_lakeflow.runs.table import state_colour
 from airflow_lakeflow.terminal import paint, printable
+from airflow_lakeflow.wording import duration
 
 _CLEAR_LINE = "\r\x1b[K"
 
 
-class Progress:
+class LiveStatus:
     """Give `on_attempt` and `echo` to `run_locally`, and call `close` afterwards."""
 
     def __init__(self, stream: TextIO, tasks: int) -> None:

@@ -15,12 +15,12 @@ from airflow_lakeflow.spec.documents.reading import (
     absolute,
     file_name,
     parse,
-    read_mapping,
     read_text,
 )
 from airflow_lakeflow.spec.draft import Harvest
 from airflow_lakeflow.spec.formats.bundle.collection import Bundles
 from airflow_lakeflow.spec.formats.bundle.includes import root_file
+from airflow_lakeflow.spec.formats.export_manifest import EXPORT_FORMAT, MANIFEST, read_manifest
 from airflow_lakeflow.spec.formats.jobs_api import job_drafts
 from airflow_lakeflow.spec.validation.cleaning import clean
 
@@ -28,8 +28,6 @@ _SUFFIXES = (*YAML_SUFFIXES, ".json", ".jsonl", ".tfstate")
 _TOOL_FOLDERS = frozenset({"node_modules", "site-packages", "__pycache__"})
 _JOB_FIELDS = re.compile(rb"""\b(?:task_key|job_id|notebook_task|spark_[a-z]+_task|job_clusters)["']?\s*:""")
 _BYTES_SNIFFED = 2**20
-_MANIFEST = "export.json"
-_EXPORT_FORMAT = 1
 
 
 def discover(specs: list[Path], target: str | None, variables: Mapping[str, Any]) -> Harvest:
@@ -58,7 +56,7 @@ class _Search:
     def spec(self, spec: Path) -> bool:
         if spec != STDIN and spec.is_dir():
             return self.folder(spec)
-        if spec.name == _MANIFEST and (manifest := _manifest(spec.parent)):
+        if spec.name == MANIFEST and (manifest := read_manifest(spec.parent)):
             return self.export(spec.parent, manifest)
         return self.file(spec, named=True)
 
@@ -71,7 +69,7 @@ class _Search:
             folders.clear()
             if root := root_file(folder):
                 results.append(self.file(root, named=True))
-            elif _MANIFEST in files and (manifest := _manifest(folder)):
+            elif MANIFEST in files and (manifest := read_manifest(folder)):
                 results.append(self.export(folder, manifest))
             elif "pyvenv.cfg" not in files:
                 folders += below
@@ -83,8 +81,8 @@ class _Search:
         self.found.error("file-error", f"{error.strerror}.", Location(error.filename))
 
     def export(self, folder: Path, manifest: dict[str, Any]) -> bool:
-        if manifest.get("format", _EXPORT_FORMAT) != _EXPORT_FORMAT:
-            message = f"This version reads exports of format {_EXPORT_FORMAT}. Upgrade it, or export again."
+        if manifest.get("format", EXPORT_FORMAT) != EXPORT_FORMAT:
+            message = f"This version reads exports of format {EXPORT_FORMAT}. Upgrade it, or export again."
             self.found.error("bad-value", message, where(manifest, "format"))
             return True
         if manifest["complete"] is not True:
@@ -139,18 +137,9 @@ class _Search:
         """Where the code of the jobs in a folder may be, and the workspace folder that it is a copy of."""
         if folder not in self._sources:
             here = Path(absolute(folder))
-            exported = here.name == "jobs" and _manifest(here.parent)
+            exported = here.name == "jobs" and read_manifest(here.parent)
             self._sources[folder] = (here.parent / "sources", "/") if exported else (here, None)
         return self._sources[folder]
-
-
-def _manifest(folder: Path) -> dict[str, Any] | None:
-    """What `airflow-lakeflow export` says about the folder, if it wrote it."""
-    try:
-        manifest = read_mapping(folder / _MANIFEST)
-    except InputError:
-        return None
-    return manifest if "complete" in manifest else None
 
 
 def _mentions_jobs(path: Path) -> bool:

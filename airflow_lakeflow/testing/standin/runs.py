@@ -14,7 +14,8 @@ from airflow_lakeflow.semantics.references.scope import Iteration, Trigger
 from airflow_lakeflow.semantics.schedules.concurrency import QUEUE_LIMIT, Concurrency
 from airflow_lakeflow.semantics.states import State
 from airflow_lakeflow.spec.model import Job, Task
-from airflow_lakeflow.testing.standin.api.messages import ApiError, Json
+from airflow_lakeflow.testing.standin.api.messages import ApiError
+from airflow_lakeflow.workspace.client import Json
 
 
 class Pass(NamedTuple):

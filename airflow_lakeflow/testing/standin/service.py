@@ -22,14 +22,7 @@ from airflow_lakeflow.semantics.task_types import RUN_JOB
 from airflow_lakeflow.spec.model import Job
 from airflow_lakeflow.testing.standin.api.files import FilesApi
 from airflow_lakeflow.testing.standin.api.jobs import JobsApi
-from airflow_lakeflow.testing.standin.api.messages import (
-    ApiError,
-    Handler,
-    Json,
-    Request,
-    Response,
-    read_body,
-)
+from airflow_lakeflow.testing.standin.api.messages import ApiError, Handler, Request, Response, read_body
 from airflow_lakeflow.testing.standin.api.objects import ObjectsApi
 from airflow_lakeflow.testing.standin.api.runs import RunsApi
 from airflow_lakeflow.testing.standin.api.server import Server
@@ -39,7 +32,8 @@ from airflow_lakeflow.testing.standin.code import CodePlayer
 from airflow_lakeflow.testing.standin.deploy import Deployer
 from airflow_lakeflow.testing.standin.faults import Fault
 from airflow_lakeflow.testing.standin.runs import JobRun, PlannedExecution, Runs
-from airflow_lakeflow.testing.standin.work import Behaviour, RunBodies, Stage, Work, finish_after
+from airflow_lakeflow.testing.standin.work import Decider, Director, RunBodies, Work, finish_after
+from airflow_lakeflow.workspace.client import Json
 
 WORKSPACE_ID = 1234567890123456
 
@@ -79,13 +73,13 @@ class StandIn:
         """Every request that had the right token, in order of arrival."""
         self._excluded, self._serverless_retries = Reading(excluded), serverless_retries
         self._clock, ids = Clock(speed, start_time), _ids()
-        self._stage = Stage(self._clock, read_scenario(scenario), seconds)
+        self._director = Director(self._clock, read_scenario(scenario), seconds)
         self._jobs = JobsApi(self._clock, ids, user)
         self._runs = Runs(self._clock, ids, self._prepare, cancel_seconds)
         self._shapes = Shapes(self._runs, user)
         self._files, self._objects = FilesApi(self._clock, ids, user), ObjectsApi(ids, user)
         self._code = CodePlayer(self._clock, self._files, run_code)
-        self._stage.players += [self._run_child, self._code]
+        self._director.players += [self._run_child, self._code]
         self._deployer = Deployer(self)
         self._faults: list[Fault] = []
         self._routes: list[tuple[re.Pattern[str], Handler]] = []
@@ -171,16 +165,16 @@ class StandIn:
     def script(self, task_key: str, **script: Any) -> None:
         """Say what a task does from now on, in a scenario's words: `attempts=["failed", "success"]`."""
         with self._clock.held():
-            stage = self._stage
-            tasks = stage.scenario.tasks | {task_key: TaskScript.model_validate(script)}
-            stage.scenario = Scenario.model_construct(tasks=tasks, jobs=stage.scenario.jobs)
-            for counted in [counted for counted in stage.counts if counted[1] == task_key]:
-                del stage.counts[counted]
+            director = self._director
+            tasks = director.scenario.tasks | {task_key: TaskScript.model_validate(script)}
+            director.scenario = Scenario.model_construct(tasks=tasks, jobs=director.scenario.jobs)
+            for counted in [counted for counted in director.counts if counted[1] == task_key]:
+                del director.counts[counted]
 
-    def on_task(self, pattern: str, behaviour: Behaviour) -> None:
+    def on_task(self, pattern: str, behaviour: Decider) -> None:
         """Let a function decide each attempt at the tasks whose key matches a glob."""
         with self._clock.held():
-            self._stage.behaviours.append((pattern, behaviour))
+            self._director.behaviours.append((pattern, behaviour))
 
     def fault(self, path: str = "*", **fault: Any) -> Fault:
         """Make requests go wrong; see `Fault`. Where several match, the oldest that strikes counts."""
@@ -201,7 +195,7 @@ class StandIn:
     def executions(self, task_key: str | None = None) -> list[Work]:
         """The ledger: every time that a task's code started, in order."""
         with self._clock.held():
-            return [work for work in self._stage.ledger if task_key in (None, work.task_key)]
+            return [work for work in self._director.ledger if task_key in (None, work.task_key)]
 
     def runs(self) -> list[Run]:
         """Every job run so far, oldest first, as the engine knows it, task values included."""
@@ -244,11 +238,11 @@ class StandIn:
         raise ApiError(f"No API found for '{line}'", "ENDPOINT_NOT_FOUND", 404)
 
     def _prepare(self, record: JobRun) -> PlannedExecution:
-        bodies = RunBodies(self._stage, record)
+        bodies = RunBodies(self._director, record)
         return PlannedExecution(
             record.job,
             self._clock,
-            self._stage.scenario_of(record)[1],
+            self._director.scenario_of(record)[1],
             bodies,
             self._excluded,
             self._serverless_retries,

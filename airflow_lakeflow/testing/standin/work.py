@@ -43,20 +43,20 @@ class Work:
         return body
 
 
-Behaviour = Callable[[Work], Result | Mapping[str, Any] | None]
+Decider = Callable[[Work], Result | Mapping[str, Any] | None]
 """Gives an attempt's result, or a task's script as in a scenario, or None to leave it to the scenario."""
 Player = Callable[[Work, TaskScript, Finish], Stop | None]
 """Starts the work if it is of its kind, and otherwise gives None."""
 
 
-class Stage:
+class Director:
     """Decides what each attempt does, and writes it in the ledger."""
 
     def __init__(self, loop: EventLoop, scenario: Scenario, seconds: float) -> None:
         self._loop, self._seconds = loop, seconds
         self.scenario = scenario
         self.ledger: list[Work] = []
-        self.behaviours: list[tuple[str, Behaviour]] = []
+        self.behaviours: list[tuple[str, Decider]] = []
         self.players: list[Player] = []
         self.counts: Counter[tuple[str, str, int | None]] = Counter()
         """Executions so far by job, task and iteration. A script carries on from one run to the next."""
@@ -99,7 +99,7 @@ class Stage:
         return start_scripted(script, attempt._replace(executions=before), self._loop, finish)
 
 
-def _decided(behaviour: Behaviour, work: Work) -> Result | TaskScript | None:
+def _decided(behaviour: Decider, work: Work) -> Result | TaskScript | None:
     try:
         given = behaviour(work)
         return TaskScript.model_validate(given) if isinstance(given, Mapping) else given
@@ -117,15 +117,15 @@ def finish_after(loop: EventLoop, seconds: float, result: Result, finish: Finish
 class RunBodies:
     """The engine's `Bodies` for one run."""
 
-    def __init__(self, stage: Stage, record: JobRun) -> None:
-        self._stage, self._record = stage, record
+    def __init__(self, director: Director, record: JobRun) -> None:
+        self._director, self._record = director, record
         self._open: dict[int, Work] = {}
 
     def start(self, attempt: Attempt, finish: Finish) -> Stop:
         """Begin the work."""
-        position = len(self._stage.ledger)
-        stop = self._stage.start(self._record, attempt, finish)
-        self._open[attempt.run_id] = self._stage.ledger[position]
+        position = len(self._director.ledger)
+        stop = self._director.start(self._record, attempt, finish)
+        self._open[attempt.run_id] = self._director.ledger[position]
         return stop
 
     def replaces(self, job_key: str, task_key: str) -> bool:

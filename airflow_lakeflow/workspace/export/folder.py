@@ -8,9 +8,8 @@ from typing import Any
 
 from airflow_lakeflow.errors import InputError
 from airflow_lakeflow.files import write_atomically
+from airflow_lakeflow.spec.formats.export_manifest import EXPORT_FORMAT, MANIFEST, read_manifest
 
-FORMAT = 1
-MANIFEST = "export.json"
 RESUME_WITHIN = timedelta(hours=24)
 """What was fetched longer ago than this may be out of date, and is fetched again."""
 
@@ -40,7 +39,7 @@ class ExportFolder:
         now, staged = datetime.now(UTC).replace(microsecond=0), _manifest(self.staging)
         if staged and staged.get("request") == request and now - _time(staged) < RESUME_WITHIN:
             return staged
-        manifest = {"format": FORMAT, "complete": False, "host": self._host, "time": now.isoformat()}
+        manifest = {"format": EXPORT_FORMAT, "complete": False, "host": self._host, "time": now.isoformat()}
         manifest["request"] = request
         # Job settings can hold secrets, in Spark configuration for one.
         self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -94,13 +93,8 @@ def _remove(folder: Path) -> None:
 
 def _manifest(folder: Path) -> dict[str, Any]:
     path = folder / MANIFEST
-    if not path.exists():
-        return {}
-    try:
-        manifest = json.loads(path.read_bytes())
-    except ValueError:
-        manifest = None
-    if not isinstance(manifest, dict) or manifest.get("format") != FORMAT or "complete" not in manifest:
-        message = f"This is not the manifest of an export in format {FORMAT}. Use another folder."
+    manifest = read_manifest(folder)
+    if path.exists() and manifest.get("format") != EXPORT_FORMAT:
+        message = f"This is not the manifest of an export in format {EXPORT_FORMAT}. Use another folder."
         raise InputError.of("not-an-export", message, file=path)
     return manifest

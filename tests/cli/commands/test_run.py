@@ -8,7 +8,7 @@ import sys
 
 import pytest
 
-from airflow_lakeflow.report.runs.live import Progress
+from airflow_lakeflow.report.runs.live import LiveStatus
 from tests.support.cli import cli
 from tests.support.jobs import QUALITY_GATE, job_settings
 from tests.support.local_code import LINGERS, PATIENCE, alive, pids_in
@@ -109,7 +109,7 @@ def test_a_terminal_gets_a_status_line_that_output_cannot_disturb(project):
         def isatty(self):
             return True
 
-    progress = Progress(stream := Terminal(), 2)
+    progress = LiveStatus(stream := Terminal(), 2)
     tasks = project.script("a", "print('\\x1b[2J')"), project.script("b", "", after=["a"])
     project.run(*tasks, on_attempt=progress.on_attempt, echo=progress.echo)
     assert "1/2 done; running: b" in stream.getvalue()

@@ -7,15 +7,8 @@ from typing import NamedTuple
 
 from airflow_lakeflow.engine.event_loop import EventLoop
 from airflow_lakeflow.runs.encode import milliseconds
-from airflow_lakeflow.testing.standin.api.messages import (
-    ApiError,
-    Json,
-    Request,
-    Routes,
-    not_found,
-    page,
-    present,
-)
+from airflow_lakeflow.testing.standin.api.messages import ApiError, Request, Routes, not_found, page, present
+from airflow_lakeflow.workspace.client import Json
 from airflow_lakeflow.workspace.export.sources import plain_path
 
 

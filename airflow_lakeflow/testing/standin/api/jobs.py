@@ -8,7 +8,6 @@ from airflow_lakeflow.runs.encode import milliseconds
 from airflow_lakeflow.spec.model import Job
 from airflow_lakeflow.testing.standin.api.messages import (
     ApiError,
-    Json,
     Request,
     Routes,
     page,
@@ -17,6 +16,7 @@ from airflow_lakeflow.testing.standin.api.messages import (
     present,
 )
 from airflow_lakeflow.testing.standin.api.validation import array, checked_settings, mapping
+from airflow_lakeflow.workspace.client import Json
 
 PAGE = 100
 """How many items of each array `jobs/get` and `runs/get` return at once."""

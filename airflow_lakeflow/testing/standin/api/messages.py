@@ -7,7 +7,8 @@ from dataclasses import dataclass, field
 from types import MappingProxyType
 from typing import Any, NamedTuple, TypeVar
 
-Json = dict[str, Any]
+from airflow_lakeflow.workspace.client import Json
+
 _Item = TypeVar("_Item")
 
 

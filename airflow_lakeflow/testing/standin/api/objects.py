@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Any, NamedTuple
 
-from airflow_lakeflow.testing.standin.api.messages import ApiError, Json, Request, Routes, page, present
+from airflow_lakeflow.testing.standin.api.messages import ApiError, Request, Routes, page, present
+from airflow_lakeflow.workspace.client import Json
 
 
 class _Kind(NamedTuple):

@@ -5,13 +5,12 @@ from copy import deepcopy
 
 from airflow_lakeflow.errors import InputError
 from airflow_lakeflow.semantics import task_types
-from airflow_lakeflow.semantics.selection import descendants, require_tasks
-from airflow_lakeflow.semantics.states import FAILURES
+from airflow_lakeflow.semantics.selection import redone, require_tasks
+from airflow_lakeflow.semantics.states import State
 from airflow_lakeflow.spec.model import Job
 from airflow_lakeflow.testing.standin.api.jobs import JobsApi, abridged, list_limit, paged_arrays
 from airflow_lakeflow.testing.standin.api.messages import (
     ApiError,
-    Json,
     Request,
     Routes,
     page_position,
@@ -27,6 +26,7 @@ from airflow_lakeflow.testing.standin.api.validation import (
     text_map,
 )
 from airflow_lakeflow.testing.standin.runs import JobRun, Runs
+from airflow_lakeflow.workspace.client import Json
 
 _ARRAYS = ("tasks", "iterations", "job_clusters", "job_parameters", "repair_history")
 _OLDER_SLOTS = {
@@ -150,7 +150,6 @@ class RunsApi:
             )
         job, parameters, slots = _with_parameters(self._jobs.job(record.run.job_id), request)
         tasks = _tasks_to_repair(record, job, request)
-        tasks = descendants(job, tasks) if request.flag("rerun_dependent_tasks") else tasks
         if job.by_key.keys() - record.run.attempts.keys() - tasks:
             raise ApiError("The job has tasks that the run does not, so it cannot be repaired.")
         repair_id = self._runs.repair(record, job, tasks, {})
@@ -195,10 +194,11 @@ def _tasks_to_repair(record: JobRun, job: Job, request: Request) -> set[str]:
     if len(set(named)) < len(named):
         raise ApiError("rerun_tasks has duplicate task keys.")
     _require_tasks(job, named)
-    failed = {key for key, state in record.run.states.items() if state in FAILURES and key in job.by_key}
-    if not named and not failed:
-        raise ApiError("The run has no failed tasks to repair.")
-    return set(named) or failed
+    # Unlike the engine, it does not take a task that the job has gained for a failed one.
+    states = dict.fromkeys(job.by_key, State.SUCCESS) | record.run.states
+    if tasks := redone(job, states, named or None, dependents=request.flag("rerun_dependent_tasks")):
+        return tasks
+    raise ApiError("The run has no failed tasks to repair.")
 
 
 def _with_parameters(job: Job, request: Request) -> tuple[Job, dict[str, str], Json]:

@@ -9,8 +9,9 @@ from airflow_lakeflow.runs.result import Result
 from airflow_lakeflow.semantics import task_types
 from airflow_lakeflow.semantics.references.values import as_text
 from airflow_lakeflow.semantics.states import State
-from airflow_lakeflow.testing.standin.api.messages import Json, present
+from airflow_lakeflow.testing.standin.api.messages import present
 from airflow_lakeflow.testing.standin.runs import JobRun, Pass, Runs
+from airflow_lakeflow.workspace.client import Json
 
 MAX_OUTPUT_BYTES = 5 * 2**20
 

@@ -10,7 +10,8 @@ from typing import Any
 
 from airflow_lakeflow.semantics import task_types
 from airflow_lakeflow.semantics.states import RunIf
-from airflow_lakeflow.testing.standin.api.messages import ApiError, Json, integer
+from airflow_lakeflow.testing.standin.api.messages import ApiError, integer
+from airflow_lakeflow.workspace.client import Json
 
 MAX_TASKS = 1000
 SUBMIT_FIELDS = frozenset(
