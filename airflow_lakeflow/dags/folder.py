@@ -10,7 +10,8 @@ from airflow_lakeflow.dags.planning import beside_dag_file, take_options
 from airflow_lakeflow.findings import Finding, Level
 from airflow_lakeflow.operators.problem import LakeflowProblemOperator
 from airflow_lakeflow.spec.loading import load_jobs
-from airflow_lakeflow.translate.planner import plan_jobs, safe_id
+from airflow_lakeflow.translate.plan import safe_id
+from airflow_lakeflow.translate.planner import plan_jobs
 from airflow_lakeflow.version_compat import DAG, parsed_dag_id
 
 

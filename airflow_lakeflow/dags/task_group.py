@@ -7,7 +7,8 @@ from typing import Any
 from airflow_lakeflow.dags.builder import Builder
 from airflow_lakeflow.dags.planning import find_job, take_options, unblocked
 from airflow_lakeflow.spec.model import Job
-from airflow_lakeflow.translate.planner import plan_job, safe_id
+from airflow_lakeflow.translate.plan import safe_id
+from airflow_lakeflow.translate.planner import plan_job
 from airflow_lakeflow.version_compat import TaskGroup
 
 

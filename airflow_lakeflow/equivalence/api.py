@@ -30,8 +30,8 @@ from airflow_lakeflow.semantics.states import Reading
 from airflow_lakeflow.spec.model import Job
 from airflow_lakeflow.translate.findings import reading_findings
 from airflow_lakeflow.translate.options import Backend, Options
-from airflow_lakeflow.translate.plan import Plan
-from airflow_lakeflow.translate.planner import plan_job, safe_id
+from airflow_lakeflow.translate.plan import Plan, safe_id
+from airflow_lakeflow.translate.planner import plan_job
 
 if TYPE_CHECKING:
     from airflow_lakeflow.engine.scenarios.reader import ScenarioLike
@@ -118,7 +118,7 @@ class _Work:
         self.dag: Subject | None = None
         self.calendar: list[Difference] = []
         dependent = reading_dependent(flow.job, flow.selection)
-        self.findings = list(reading_findings(flow.job, flow.options, dependent))
+        self.findings = list(reading_findings(flow.job, dependent, flow.reading))
 
     def read_dag(
         self, airflow: EmbeddedAirflow, file: Path, dag_id: str | None, named: Mapping[str, str]

@@ -15,6 +15,10 @@ RUN_JOB = "run_job_task"
 CONDITION = "condition_task"
 FOR_EACH = "for_each_task"
 
+SET_VALUES = frozenset({NOTEBOOK, SCRIPT, WHEEL})
+"""The types whose code is Python, and so can set and get task values."""
+
+NOTIFICATIONS = ("email_notifications", "webhook_notifications")
 CLUSTER_FIELDS = ("existing_cluster_id", "new_cluster", "job_cluster_key")
 _NEED_COMPUTE = frozenset({NOTEBOOK, SCRIPT, WHEEL, JAR, DBT})
 

@@ -7,17 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from airflow_lakeflow.semantics import task_types
+from airflow_lakeflow.spec.code.locations import CODE_FIELDS, NOTEBOOK_SUFFIXES
 from airflow_lakeflow.spec.draft import Draft, TaskDraft
-
-NOTEBOOK_SUFFIXES = (".py", ".sql", ".scala", ".r", ".ipynb")
-CODE_FIELDS = {
-    task_types.NOTEBOOK: ("notebook_path",),
-    task_types.SCRIPT: ("python_file",),
-    task_types.SQL: ("file", "path"),
-    task_types.DBT: ("project_directory",),
-    "alert_task": ("workspace_path",),
-}
-"""Where each type of task names its code, below its body."""
 
 _NOT_RELATIVE = re.compile(r"/|[a-zA-Z][a-zA-Z0-9+.-]*:|\$\{|\{\{")
 _DBX_LOCAL = re.compile(r"file:(?:fuse:)?//(?!/)")

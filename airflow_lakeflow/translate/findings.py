@@ -1,14 +1,15 @@
-"""Findings about a job's control flow, and about running it on the local backend."""
+"""Findings about a job's control flow, on any backend."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from typing import Any
 
 from airflow_lakeflow.findings import Finding, Level
 from airflow_lakeflow.semantics.references.syntax import find_references
 from airflow_lakeflow.semantics.selection import Selection
-from airflow_lakeflow.semantics.states import RunIf
+from airflow_lakeflow.semantics.states import Reading, RunIf
+from airflow_lakeflow.semantics.task_types import NOTIFICATIONS
 from airflow_lakeflow.spec.model import Job
-from airflow_lakeflow.translate.options import Backend, Options
 
 _BOTH_READINGS = {
     RunIf.ALL_SUCCESS: "When one dependency succeeds and another is excluded, it runs by Databricks' docs "
@@ -18,13 +19,12 @@ _BOTH_READINGS = {
 }
 
 
-def reading_findings(job: Job, options: Options, keys: Sequence[str]) -> Iterator[Finding]:
-    """Say what hangs on the reading of Excluded. Real work never runs on a guess."""
+def reading_findings(job: Job, keys: Sequence[str], reading: Reading | None) -> Iterator[Finding]:
+    """Say what hangs on the reading of Excluded. With none, the job is blocked."""
     for task in map(job.by_key.__getitem__, keys):
         both = _BOTH_READINGS[task.run_if]
-        if options.excluded or options.backend is Backend.LOCAL:
-            used = f"The {options.excluded or 'documented'} reading is used."
-            yield job.finding("excluded-reading", Level.EXACT, f"{both} {used}", task)
+        if reading:
+            yield job.finding("excluded-reading", Level.EXACT, f"{both} The {reading} reading is used.", task)
         else:
             ways_out = (
                 "Name a reading with --excluded, let `replay` tell it from a past run, use --mode job, "
@@ -33,9 +33,8 @@ def reading_findings(job: Job, options: Options, keys: Sequence[str]) -> Iterato
             yield job.finding("excluded-reading", Level.BLOCKED, f"{both} {ways_out}", task)
 
 
-def doubt_findings(job: Job, options: Options) -> Iterator[Finding]:
-    """Block what only Lakeflow can tell the meaning of."""
-    doubts = ["doubtful-setting"] + (["unknown-task-field"] if options.backend is Backend.DATABRICKS else [])
+def doubt_findings(job: Job, doubts: Collection[str]) -> Iterator[Finding]:
+    """Block what only Lakeflow can tell the meaning of: the notes from reading with the codes `doubts`."""
     for note in (finding for finding in job.findings if finding.code in doubts):
         message = f"{note.message} Or use --mode job on Databricks, which leaves it to Lakeflow."
         yield note._replace(code="needs-lakeflow", level=Level.BLOCKED, message=message)
@@ -69,25 +68,11 @@ def control_flow_findings(job: Job, selection: Selection) -> Iterator[Finding]:
         yield job.finding("all-disabled", Level.EXACT, "Every task is disabled, so a run does no work.")
 
 
-def local_findings(job: Job, options: Options) -> Iterator[Finding]:
-    """Say what the local backend cannot do for a job."""
-    from airflow_lakeflow.spec.code.runnable import local_problems, reading_blockers
-
-    # The jobs that this one starts are part of its DAG here.
-    for found in (found for found in reading_blockers(job) if found.job != job.key):
-        message = f"It starts the job {found.job}, which is blocked: {found.message}"
-        yield job.finding("blocked-child", Level.BLOCKED, message)
-    tasks = {task.task_key: task for task in job.all_tasks()}
-    for key, problem in local_problems(job, options.only, options.stubs).items():
-        message = f"{problem} Until then the DAG runs only with a scenario."
-        yield job.finding("not-runnable-locally", Level.EXACT, message, tasks.get(key))
-    owners = (job.settings, *(task.settings for task in tasks.values()))
-    kinds = ("email_notifications", "webhook_notifications")
-    if any(
+def has_notifications(settings: Mapping[str, Any]) -> bool:
+    """Whether a job or a task names anyone to notify."""
+    return any(
         isinstance(to, list) and to
-        for owner in owners
-        for kind in kinds
-        for to in owner.get(kind, {}).values()
-    ):
-        message = "The local backend sends no notifications. Add Airflow callbacks if you need them."
-        yield job.finding("local-notifications", Level.DIFFERS, message)
+        for kind in NOTIFICATIONS
+        if kind in settings
+        for to in settings[kind].values()
+    )

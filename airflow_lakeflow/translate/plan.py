@@ -1,5 +1,6 @@
 """A translated job as plain data. The source printer and the DAG builder read it and decide nothing."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -74,3 +75,8 @@ class Plan:
     def verdict(self) -> Level:
         """The worst level among the findings."""
         return verdict(self.findings)
+
+
+def safe_id(key: str) -> str:
+    """A job key as an id that Airflow accepts and that can name a file."""
+    return re.sub(r"[^\w.-]+|\.\.+", "_", key).strip("._").encode()[:200].decode(errors="ignore") or "job"

@@ -79,7 +79,7 @@ def command(
 
 
 def _print_commands(backfill: Backfill, *, as_json: bool) -> None:
-    from airflow_lakeflow.translate.planner import safe_id
+    from airflow_lakeflow.translate.plan import safe_id
 
     confs = [backfill.parameters_at(moment) for moment in backfill.times]
     if as_json:

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from functools import cached_property
 from typing import NamedTuple
 
-from airflow_lakeflow.contract import Role
+from airflow_lakeflow.contract import Role, part_id
 from airflow_lakeflow.equivalence.model.faults import Fault, Mishap
 from airflow_lakeflow.equivalence.model.lakeflow_side import Flow
 from airflow_lakeflow.equivalence.model.trigger_rules import RULES, Rule
@@ -134,12 +134,12 @@ def naive_graph(flow: Flow) -> Graph:
         role = (
             Role.DISABLED if flow.selection.skips(key) else Role.CONDITION if task.is_condition else Role.TASK
         )
-        upstream = tuple(".".join(filter(None, edge)) for edge in task.depends_on)
+        upstream = tuple(part_id(parent, way) if way else parent for parent, way in task.depends_on)
         vertices.append(Vertex(key, role, upstream, SAME_NAME[task.run_if], key, flow.policy(key).retries))
         for outcome in ("true", "false") if task.is_condition else ():
             if (key, outcome) in used:
                 vertices.append(
-                    Vertex(f"{key}.{outcome}", Role.OUTCOME, (key,), task_key=key, outcome=outcome)
+                    Vertex(part_id(key, outcome), Role.OUTCOME, (key,), task_key=key, outcome=outcome)
                 )
     return Graph(vertices)
 
@@ -165,4 +165,4 @@ class Subject(NamedTuple):
     name: str
     graph: Graph
     plan: Plan | None = None
-    """For the local backend. Without it, real Airflow runs a stand-in of the graph's shape."""
+    """For the local backend. Without it, real Airflow runs a shadow DAG of the graph's shape."""

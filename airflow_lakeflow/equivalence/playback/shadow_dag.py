@@ -17,7 +17,7 @@ def build(data: str) -> Any:
     fields, acts = json.loads(data)
     graph = Graph(Vertex._make(each)._replace(role=Role(each[1])) for each in fields)
     behaviour = {task_id: Behaviour._make(each) for task_id, each in acts.items()}
-    with version_compat.DAG("stand_in", schedule=None, start_date=datetime(2000, 1, 1, tzinfo=UTC)) as dag:
+    with version_compat.DAG("shadow", schedule=None, start_date=datetime(2000, 1, 1, tzinfo=UTC)) as dag:
         for vertex in graph.vertices:
             _task(vertex, graph, behaviour, dag).set_upstream([dag.get_task(u) for u in vertex.upstream])
     return dag

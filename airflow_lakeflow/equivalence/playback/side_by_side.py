@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterator, Sequence
 
+from airflow_lakeflow.contract import SCENARIO_CONF
 from airflow_lakeflow.engine.scenarios.model import Scenario
 from airflow_lakeflow.engine.simulation import simulate
 from airflow_lakeflow.equivalence import sentences
@@ -107,7 +108,7 @@ def _column(
         real = airflow.run(_SHADOW.format(json.dumps([graph.vertices, behaviour])), last=last)
         return columns.observed(subject.name, flow, graph, real, behaviour)
     source = print_source(subject.plan, airflow.home / "dags")
-    conf = {"lakeflow_scenario": scenario.to_data()}
+    conf = {SCENARIO_CONF: scenario.to_data()}
     real = airflow.run(source, conf=conf, logical_date=scenario.start_time, last=last)
     column = columns.observed(subject.name, flow, graph, real)
     if graph.whole_job and (returned := real.task(graph.whole_job.id).xcoms.get("return_value")):

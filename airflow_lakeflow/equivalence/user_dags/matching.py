@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 
+from airflow_lakeflow.contract import NO_RUNS, Role
 from airflow_lakeflow.equivalence.user_dags.facts import DagFacts, Sort, TaskFacts
 from airflow_lakeflow.errors import InputError
 from airflow_lakeflow.spec.model import Job
@@ -19,9 +20,9 @@ def match(job: Job, dag: DagFacts, named: Mapping[str, str]) -> dict[str, str]:
     # Of several jobs in one DAG, only this one's tasks count.
     ours = [task for task in ours if task.details["job"] == job.key] or ours
     for task in ours:
-        key, role = task.details["task_key"], task.details["role"]
-        key = outer.get(key, key) if role == "iteration" else key
-        if role == "step" or (role == "disabled" and "." in task.label):
+        key, role = task.details["task_key"], Role(task.details["role"])
+        key = outer.get(key, key) if role is Role.ITERATION else key
+        if role is Role.STEP or task.label == NO_RUNS:
             keys[task.id] = HELPER
         elif key in job.by_key:
             keys[task.id] = key

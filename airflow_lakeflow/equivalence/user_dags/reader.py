@@ -12,19 +12,19 @@ from typing import Any
 import pendulum
 from airflow.timetables.base import TimeRestriction
 
-from airflow_lakeflow.contract import SPARE_TRIES
+from airflow_lakeflow.contract import SPARE_TRIES, Role
 from airflow_lakeflow.equivalence.embedded.inside import compat, parsing
 from airflow_lakeflow.equivalence.model.trigger_rules import RULES
 from airflow_lakeflow.equivalence.user_dags.facts import DagFacts, Sort, TaskFacts
 from airflow_lakeflow.errors import InputError
+from airflow_lakeflow.operators.base import LakeflowOperator
+from airflow_lakeflow.operators.gate import LakeflowGate
+from airflow_lakeflow.operators.local import LakeflowLocalOperator
+from airflow_lakeflow.operators.run_now import LakeflowRunNowOperator
 from airflow_lakeflow.runtime.records import argument
 
-# By the names of their classes, which live in different modules from one version to the next.
+# Other packages' operators go by the names of their classes, whose modules change between versions.
 _SORTS = {
-    "LakeflowLocalOperator": Sort.OUR_JOB,
-    "LakeflowRunNowOperator": Sort.OUR_JOB,
-    "LakeflowOperator": Sort.OURS,
-    "LakeflowGate": Sort.EMPTY,
     "EmptyOperator": Sort.EMPTY,
     "BranchMixIn": Sort.BRANCH,
     "BranchSQLOperator": Sort.BRANCH,
@@ -119,10 +119,19 @@ def _class_names(kind: type) -> set[str]:
     return {each.__name__ for each in kind.__mro__}
 
 
+def _our_sort(kind: type) -> Sort | None:
+    if issubclass(kind, LakeflowLocalOperator | LakeflowRunNowOperator):
+        return Sort.OUR_JOB
+    if issubclass(kind, LakeflowOperator | LakeflowGate):
+        return Sort.EMPTY if kind.role == Role.GATE else Sort.OURS
+    return None
+
+
 def _task(task: Any) -> TaskFacts:
     mapped = hasattr(task, "partial_kwargs")
-    kinds = _class_names(task.operator_class if mapped else type(task))
-    sort = next((sort for name, sort in _SORTS.items() if name in kinds), Sort.OTHER)
+    kind = task.operator_class if mapped else type(task)
+    kinds = _class_names(kind)
+    sort = _our_sort(kind) or next((sort for name, sort in _SORTS.items() if name in kinds), Sort.OTHER)
     details = {name: _given(task, name) for name in _DETAILS.get(sort, ())}
     retries = task.retries or 0
     if sort in (Sort.OURS, Sort.OUR_JOB):

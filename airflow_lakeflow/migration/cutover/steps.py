@@ -17,7 +17,7 @@ from airflow_lakeflow.semantics.schedules.triggers import (
     state_variable,
     waits,
 )
-from airflow_lakeflow.translate.planner import safe_id
+from airflow_lakeflow.translate.plan import safe_id
 from airflow_lakeflow.translate.schedule.ownership import Watchers, divide_triggers
 
 if TYPE_CHECKING:

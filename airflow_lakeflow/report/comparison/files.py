@@ -9,7 +9,7 @@ from airflow_lakeflow.files import write_atomically
 from airflow_lakeflow.findings import Finding
 from airflow_lakeflow.report.comparison.junit import junit_xml
 from airflow_lakeflow.terminal import printable
-from airflow_lakeflow.translate.planner import safe_id
+from airflow_lakeflow.translate.plan import safe_id
 from airflow_lakeflow.wording import count
 
 

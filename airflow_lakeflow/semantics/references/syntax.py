@@ -119,13 +119,16 @@ def _parse(text: str) -> Reference | None:
 
 
 def find_references(value: Any) -> Iterator[Reference]:
-    """Every reference in a string, or in the strings inside lists and mappings."""
-    if isinstance(value, str):
-        if "{{" in value:
-            yield from filter(None, (_parse(match[0]) for match in _BRACES.finditer(value)))
-    elif isinstance(value, Mapping | list | tuple):
-        for item in value.values() if isinstance(value, Mapping) else value:
-            yield from find_references(item)
+    """Every reference in a string, or in the strings inside lists and the values of mappings."""
+    pending = [value]
+    while pending:
+        if isinstance(item := pending.pop(), str):
+            if "{{" in item:
+                yield from filter(None, (_parse(match[0]) for match in _BRACES.finditer(item)))
+        elif isinstance(item, dict | Mapping):  # The test for a plain dict is the quick one.
+            pending += reversed([*item.values()])
+        elif isinstance(item, list | tuple):
+            pending += reversed(item)
 
 
 def substitute(value: Any, lookup: Callable[[Reference], str]) -> Any:

@@ -53,7 +53,7 @@ def volume_path(url: str, *, anywhere: bool = False) -> str | None:
 
 
 def digest(text: str) -> str:
-    """A short stand-in for a text, so that many file names fit in an Airflow Variable."""
+    """A short digest of a text, so that many file names fit in an Airflow Variable."""
     return b64encode(blake2b(text.encode(errors="surrogatepass"), digest_size=9).digest()).decode()
 
 

@@ -10,7 +10,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-EXTENSIONS = (".py", ".ipynb", ".sql", ".scala", ".r")
+from airflow_lakeflow.spec.code.locations import NOTEBOOK_SUFFIXES, PYTHON_SUFFIXES
+
 MAX_BYTES = 100 * 2**20
 """The most that a workspace imports as one notebook."""
 
@@ -60,8 +61,8 @@ class Cell(NamedTuple):
 
 def read_cells(path: Path) -> list[Cell]:
     """The cells of one notebook. Raises `NotebookError`."""
-    if path.suffix.lower() in EXTENSIONS[2:]:
-        return [Cell("other", path.suffix.lower()[1:], path, 1)]
+    if (suffix := path.suffix.lower()) in NOTEBOOK_SUFFIXES and suffix not in PYTHON_SUFFIXES:
+        return [Cell("other", suffix[1:], path, 1)]
     try:
         if path.stat().st_size > MAX_BYTES:
             raise NotebookError(f"{path} is larger than {MAX_BYTES >> 20} MB.")
@@ -120,7 +121,7 @@ def find_file(name: str, folder: Path | None, root: Path | None, workspace_root:
         path = folder / path
     plain = os.path.normpath(path)
     # Unlike `Path.is_file`, this answers False for a name that is too long or holds a null.
-    found = (plain + ending for ending in ("", *EXTENSIONS) if os.path.isfile(plain + ending))  # noqa: PTH113
+    found = (plain + ending for ending in ("", *NOTEBOOK_SUFFIXES) if os.path.isfile(plain + ending))  # noqa: PTH113
     return next((Path(file).absolute() for file in found), None)
 
 

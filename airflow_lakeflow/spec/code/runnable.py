@@ -11,6 +11,7 @@ from airflow_lakeflow.errors import InputError
 from airflow_lakeflow.findings import Finding, Level
 from airflow_lakeflow.semantics.selection import select
 from airflow_lakeflow.semantics.task_types import NOTEBOOK, RUN_JOB, SCRIPT, WHEEL, task_type
+from airflow_lakeflow.spec.code.locations import code_path
 from airflow_lakeflow.spec.code.notebooks import NotebookError, all_cells, find_file, local_paths
 from airflow_lakeflow.wording import suggest
 
@@ -96,7 +97,7 @@ def locate(
         raise NotLocalError("The job that it starts was not read together with this one.")
     if kind not in (NOTEBOOK, SCRIPT):
         raise NotLocalError(f"A {kind or 'task with no type'} runs only on Databricks.")
-    name = local_file or body.get("notebook_path" if kind == NOTEBOOK else "python_file", "")
+    name = local_file or code_path(kind, body).path
     if file := find_file(name, root, root, workspace_root):
         return {"file": str(file)}
     raise NotLocalError(f"{name} is not {f'under {root}' if root else 'on this machine'}.")

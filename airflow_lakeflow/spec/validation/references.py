@@ -1,9 +1,8 @@
 """The dynamic value references that Lakeflow refuses when a job is saved, and those that it may take."""
 
-from collections.abc import Iterable
 from functools import cached_property
 from graphlib import CycleError, TopologicalSorter
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from airflow_lakeflow.findings import Location
 from airflow_lakeflow.graphs import bits_above
@@ -27,14 +26,14 @@ class _Problem(NamedTuple):
 def check_references(draft: Draft, graph: dict[str, list[str]] | None) -> None:
     """Record each bad reference. `graph` gives each task's dependencies, ordered, unless there is a cycle."""
     checker = _Checker(draft, graph)
-    for reference in _references(draft.settings.get("parameters")):
+    for reference in dict.fromkeys(find_references(draft.settings.get("parameters"))):
         if problem := checker.default_problem(reference):
             _report(draft, problem, locate_text(draft.raw["parameters"], reference.text))
     for outer in draft.tasks:
         for task in (outer, outer.nested) if outer.nested else (outer,):
             for kind in task.types:
                 body = task.settings[kind].get("inputs") if kind == FOR_EACH else task.settings[kind]
-                for reference in _references(body):
+                for reference in dict.fromkeys(find_references(body)):
                     if problem := checker.problem(reference, kind, outer, in_loop=task is not outer):
                         _report(draft, problem, locate_text(task.raw[kind], reference.text), task.key)
 
@@ -44,11 +43,6 @@ def _report(draft: Draft, problem: _Problem, at: Location | None, task: str | No
         draft.error("bad-reference", problem.message, at, task)
     else:
         draft.note(problem.code, problem.message, at, task)
-
-
-def _references(value: Any) -> Iterable[Reference]:
-    # One search of the repr is several times faster than a walk over each string.
-    return dict.fromkeys(find_references(repr(value)))
 
 
 class _Checker:

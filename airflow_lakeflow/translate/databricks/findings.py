@@ -7,34 +7,28 @@ from typing import Any
 
 from airflow_lakeflow.findings import Finding, Level
 from airflow_lakeflow.semantics.deploy_values import can_look_up
-from airflow_lakeflow.semantics.references.syntax import find_references
 from airflow_lakeflow.semantics.retries import retry_policy
 from airflow_lakeflow.semantics.task_types import RUN_JOB
-from airflow_lakeflow.spec.local_files import CODE_FIELDS, is_relative
+from airflow_lakeflow.spec.code.locations import code_path
+from airflow_lakeflow.spec.local_files import is_relative
 from airflow_lakeflow.spec.model import Job, Task
 from airflow_lakeflow.translate.databricks.clusters import cluster_starts
+from airflow_lakeflow.translate.databricks.survey import Survey
+from airflow_lakeflow.translate.findings import has_notifications
 
-ALERTS = ("email_notifications", "webhook_notifications", "health")
-
-_MAY_HOLD_SECRETS = ("basic_auth", "spark_conf", "spark_env_vars", "variables")
+_MAY_HOLD_SECRETS = frozenset({"basic_auth", "spark_conf", "spark_env_vars", "variables"})
 _SECRET_NAME = re.compile(
     r"(?i)(password|passwd|secret|token|(access|api|private)[._]?key)$|\.account\.key\b"
     # Hadoop's settings for cloud storage, of which Azure's end in the account's host.
     r"|\bfs\..*\.(secret\.key$|client\.secret\.|sas\.fixed\.token\.|sas\.[\w-]+\.\w+\.blob\.)"
 )
-_SECRET_TEXT = re.compile(r"\bdapi[0-9a-f]{32}|://[^/\s:@'\"]+:(?![{$])[^/\s@'\"]+@")
+# Apart, and each starting with a literal, these are searched for many times faster.
+_SECRET_TEXTS = (
+    re.compile(r"dapi(?<!\wdapi)[0-9a-f]{32}"),
+    re.compile(r"://[^/\s:@'\"]+:(?![{$])[^/\s@'\"]+@"),
+)
 _INDIRECT = re.compile(r"\s*(\{\{|\$|(true|false)?$)")
 _IDENTITIES = {("job", "id"), ("job", "run_id")}
-
-
-def has_alerts(settings: Mapping[str, Any]) -> bool:
-    """Whether a job or a task names anyone to notify."""
-    return any(
-        isinstance(to, list) and to
-        for kind in ALERTS[:2]
-        if kind in settings
-        for to in settings[kind].values()
-    )
 
 
 def compute_findings(job: Job, work: list[Task]) -> Iterator[Finding]:
@@ -80,22 +74,16 @@ def _shared_clusters(job: Job, tasks: list[Task], clusters: Mapping[str, Any]) -
         yield job.finding("shared-cluster", Level.DIFFERS, message)
 
 
-def _code_path(task: Task) -> tuple[Mapping[str, Any], str]:
-    *way, last = CODE_FIELDS.get(task.type, ("",))
-    holder = task.body.get(way[0], {}) if way else task.body
-    return holder, holder.get(last, "")
-
-
 def _is_from_git(job: Job, task: Task) -> bool:
-    holder, path = _code_path(task)
+    path, source = code_path(task.type, task.body)
     can_be = bool(path or task.type == "dbt_task") and "git_source" in job.settings
-    return can_be and holder.get("source", "WORKSPACE" if path.startswith("/") else "GIT") == "GIT"
+    return can_be and (source == "GIT" if source else not path.startswith("/"))
 
 
 def path_findings(job: Job, work: list[Task]) -> Iterator[Finding]:
     """Paths that only a deployment would turn into a workspace's."""
     for task in work:
-        path = _code_path(task)[1]
+        path = code_path(task.type, task.body).path
         local = [path] if path[:1] not in "/" and _is_local(path) and not _is_from_git(job, task) else []
         for library in task.settings.get("libraries", ()):
             local += filter(
@@ -115,14 +103,14 @@ def _is_local(path: str) -> bool:
 
 def alert_findings(job: Job, tasks: list[Task], carried: bool) -> Iterator[Finding]:
     """Notifications that no one-time run can send as Lakeflow does. `carried`: the job's go with its task."""
-    if has_alerts(job.settings) and not carried:
+    if has_notifications(job.settings) and not carried:
         message = (
             "The job's own notifications and duration warnings are not sent, as no Databricks run spans the "
             "job. Those of its tasks are. Use --mode job, or give the DAG callbacks."
         )
         yield job.finding("job-notifications", Level.DIFFERS, message)
     for task in (one for outer in tasks for one in (outer, outer.nested) if one):
-        own = has_alerts(task.settings)
+        own = has_notifications(task.settings)
         if own and (task.nested or task.is_condition or task.type == RUN_JOB):
             message = "Its notifications are not sent, as it is no one-time run. Use --mode job."
             yield job.finding("task-notifications", Level.DIFFERS, message, task)
@@ -138,15 +126,13 @@ def alert_findings(job: Job, tasks: list[Task], carried: bool) -> Iterator[Findi
             yield job.finding("task-notifications", Level.DIFFERS, message, task)
 
 
-def identity_findings(job: Job, carried: Any, text: str) -> Iterator[Finding]:
+def identity_findings(job: Job, survey: Survey) -> Iterator[Finding]:
     """References to ids that exist only for a saved job's run."""
-    if "run_id" not in text and "job.id" not in text and "job_id}" not in text:
-        return
     made_up = _IDENTITIES - ({("job", "id")} if job.job_id else set())
-    if used := sorted({one.text for one in find_references(carried) if one.path in made_up}):
+    if used := sorted({one.text for one in survey.references if one.path in made_up}):
         message = (
-            f"{' and '.join(used)}: no Databricks run spans the job, so the value is a stand-in that is the "
-            "same in every task and that the Jobs API does not know. Use --mode job if code looks it up."
+            f"{' and '.join(used)}: no Databricks run spans the job, so the value is made up: it is the "
+            "same in every task, and the Jobs API does not know it. Use --mode job if code looks it up."
         )
         yield job.finding("stand-in-id", Level.DIFFERS, message)
 
@@ -162,13 +148,12 @@ def placeholder_findings(job: Job, text: str) -> Iterator[Finding]:
             yield job.finding("deploy-value", Level.BLOCKED, message)
 
 
-def credential_findings(job: Job, carried: Any, text: str) -> Iterator[Finding]:
-    """Credentials that would be copied into the DAG. `text` is `carried` as text; no message quotes one."""
-    places = []
-    if "dapi" in text or ("@" in text and "://" in text):
-        places += ["a token or a URL's password"] if _SECRET_TEXT.search(text) else []
-    if any(name in text for name in _MAY_HOLD_SECRETS):
-        places += _secret_fields(carried, inside=False)
+def credential_findings(job: Job, survey: Survey) -> Iterator[Finding]:
+    """Credentials that would be copied into the DAG. No message quotes one."""
+    places = ["a token or a URL's password" for pattern in _SECRET_TEXTS if pattern.search(survey.text)]
+    for field, mapping in survey.mappings:
+        if field in _MAY_HOLD_SECRETS:
+            places += (name for name, value in mapping.items() if _is_secret(name, value))
     for place in dict.fromkeys(places):
         message = (
             f"The spec holds a credential as plain text ({place}), which would be copied into the DAG. "
@@ -177,17 +162,8 @@ def credential_findings(job: Job, carried: Any, text: str) -> Iterator[Finding]:
         yield job.finding("literal-credential", Level.BLOCKED, message)
 
 
-def _names_a_secret(name: str, value: str) -> bool:
+def _is_secret(name: str, value: Any) -> bool:
+    if not isinstance(value, str) or _INDIRECT.match(value):
+        return False
     # SECRET_KEY may hold the short name of a key in a secret scope. AWS's secret keys have 40 characters.
     return bool(_SECRET_NAME.search(name)) or (name.upper().endswith("SECRET_KEY") and len(value) >= 32)
-
-
-def _secret_fields(value: Any, *, inside: bool) -> Iterator[str]:
-    if isinstance(value, list):
-        for item in value:
-            yield from _secret_fields(item, inside=False)
-    for name, item in value.items() if isinstance(value, dict) else ():
-        if not isinstance(item, str):
-            yield from _secret_fields(item, inside=name in _MAY_HOLD_SECRETS)
-        elif inside and _names_a_secret(name, item) and not _INDIRECT.match(item):
-            yield name

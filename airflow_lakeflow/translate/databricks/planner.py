@@ -1,22 +1,32 @@
 """What a job needs in order to run on Databricks, and what changes there."""
 
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Any
 
 from airflow_lakeflow.findings import Finding, Level
 from airflow_lakeflow.semantics.selection import Selection
-from airflow_lakeflow.semantics.task_types import CONDITION, RUN_JOB
+from airflow_lakeflow.semantics.task_types import CONDITION, NOTIFICATIONS, RUN_JOB
 from airflow_lakeflow.spec.embedding import deploy_values_to_data
 from airflow_lakeflow.spec.model import Job, Task
-from airflow_lakeflow.translate.databricks import findings as checks
+from airflow_lakeflow.translate.databricks.findings import (
+    alert_findings,
+    compute_findings,
+    credential_findings,
+    identity_findings,
+    path_findings,
+    placeholder_findings,
+)
+from airflow_lakeflow.translate.databricks.survey import Survey
 from airflow_lakeflow.translate.databricks.task_values import ValuePlan
-from airflow_lakeflow.translate.options import Mode, Options
+from airflow_lakeflow.translate.findings import has_notifications
+from airflow_lakeflow.translate.options import Options
+from airflow_lakeflow.translate.parts import EachTask, Part, WholeJob, given
 
 _SUBMITTED = frozenset(
     {"job_clusters", "environments", "environment_variables", "git_source", "run_as", "tags", "queue"}
     | {"budget_policy_id", "usage_policy_id", "performance_target", "duration_target", "access_control_list"}
 )
-_NOTICES = (*checks.ALERTS, "notification_settings")
+_NOTICES = (*NOTIFICATIONS, "health", "notification_settings")
 _ELSEWHERE = frozenset(
     {"name", "description", "tasks", "parameters", "timeout_seconds", "max_concurrent_runs", "permissions"}
     | {"schedule", "trigger", "triggers", "continuous", *_NOTICES}
@@ -25,51 +35,70 @@ _ELSEWHERE = frozenset(
 """Translated by other means, or about the saved job and not its runs."""
 
 
-class DatabricksPart(NamedTuple):
-    """The Databricks backend's share of a plan."""
+class _OnDatabricks(Part):
+    comment = "Airflow shows more retries than these: the spare tries only re-attach to a run."
 
-    findings: list[Finding]
-    config: dict[str, Any]
-    """Further `JobConfig` arguments."""
-    task_arguments: dict[str, dict[str, Any]]
-    """Further `LakeflowTaskOperator` arguments, by task key."""
-    job_arguments: dict[str, Any]
-    """Further `LakeflowRunNowOperator` arguments."""
+    def _config(self, calendar: dict[str, Any], **more: Any) -> dict[str, Any]:
+        options, values = self.options, deploy_values_to_data(self.job)
+        fields = given(databricks_conn_id=options.conn_id, calendar=calendar, deploy_values=values, **more)
+        return fields if options.deferrable else {**fields, "deferrable": False}
 
 
-def plan_databricks(job: Job, options: Options, selection: Selection) -> DatabricksPart:
-    """Plan the Databricks side of one job."""
-    config: dict[str, Any] = {"deploy_values": deploy_values_to_data(job)}
-    if options.mode is Mode.JOB:
-        credentials = checks.credential_findings(job, None, repr(job.parameters))
-        return DatabricksPart([*checks.placeholder_findings(job, job.name), *credentials], config, {}, {})
-    tasks = [task for task in job.tasks if not selection.skips(task.task_key)]
-    work = [task.nested or task for task in tasks if task.type != CONDITION]
-    # A job of one task has a run that spans it, which can send the job's notices.
-    alone = len(job.tasks) == 1 and work == list(job.tasks) and work[0].type != RUN_JOB
-    notices = alone and checks.has_alerts(job.settings)
-    config["settings"] = _submitted(job, notices=notices)
-    carried = [config["settings"], job.parameters, [task.settings for task in tasks]]
-    text = repr(carried)
-    values = ValuePlan(job, tasks, text)
-    findings = [
-        *checks.path_findings(job, work),
-        *checks.placeholder_findings(job, text),
-        *checks.credential_findings(job, carried, text),
-        *checks.compute_findings(job, work),
-        *(
-            checks.alert_findings(job, tasks, notices)
-            if "_notifications" in text + repr([*job.settings])
-            else ()
-        ),
-        *checks.identity_findings(job, carried, text),
-        *_unknown_fields(job),
-        *values.plan(),
-    ]
-    if "libraries" in text and "job_clusters" in job.settings:
-        for key, libraries in _inherited_libraries(job, selection):
-            values.arguments[key]["shared_libraries"] = libraries
-    return DatabricksPart(findings, config, values.arguments, {})
+class DatabricksJob(_OnDatabricks, WholeJob):
+    """One run of the saved job."""
+
+    operator = "airflow_lakeflow.operators.run_now:LakeflowRunNowOperator"
+
+    def findings(self) -> Iterator[Finding]:
+        """Only the job's name and parameters are copied into the DAG."""
+        yield from placeholder_findings(self.job, self.job.name)
+        yield from credential_findings(self.job, Survey(self.job.parameters))
+
+    def config(self, calendar: dict[str, Any]) -> dict[str, Any]:
+        """The saved job holds the settings."""
+        return given(only=list(self.options.only)) | self._config(calendar)
+
+
+class DatabricksTasks(_OnDatabricks, EachTask):
+    """A one-time run for each attempt at a task."""
+
+    def __init__(self, job: Job, options: Options, selection: Selection) -> None:
+        super().__init__(job, options, selection)
+        tasks = [task for task in job.tasks if not selection.skips(task.task_key)]
+        work = [task.nested or task for task in tasks if task.type != CONDITION]
+        # A job of one task has a run that spans it, which can send the job's notices.
+        alone = len(job.tasks) == 1 and work == list(job.tasks) and work[0].type != RUN_JOB
+        notices = alone and has_notifications(job.settings)
+        self.submitted = _submitted(job, notices=notices)
+        survey = Survey([self.submitted, job.parameters, [task.settings for task in tasks]])
+        values = ValuePlan(job, tasks, survey.references)
+        self._findings = [
+            *path_findings(job, work),
+            *placeholder_findings(job, survey.text),
+            *credential_findings(job, survey),
+            *compute_findings(job, work),
+            *alert_findings(job, tasks, notices),
+            *identity_findings(job, survey),
+            *_unknown_fields(job),
+            *values.plan(),
+        ]
+        self._arguments = values.arguments
+        for key, libraries in _inherited_libraries(job, selection) if "job_clusters" in job.settings else ():
+            self._arguments[key]["shared_libraries"] = libraries
+
+    def findings(self) -> list[Finding]:
+        """Real work never runs on a guess, so no reading of Excluded is assumed."""
+        doubts = ("doubtful-setting", "unknown-task-field")
+        return [*self._findings, *self.rule_findings(self.options.excluded, doubts)]
+
+    def config(self, calendar: dict[str, Any]) -> dict[str, Any]:
+        """Each one-time run takes the job's settings."""
+        timeout = self.job.settings.get("timeout_seconds")
+        return given(timeout_seconds=timeout) | self._config(calendar, settings=self.submitted)
+
+    def work_arguments(self, task: Task) -> dict[str, Any]:
+        """The task values and the libraries that other runs would have left it."""
+        return self._arguments.get(task.task_key, {})
 
 
 def _submitted(job: Job, *, notices: bool) -> dict[str, Any]:

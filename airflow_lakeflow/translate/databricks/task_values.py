@@ -8,21 +8,21 @@ from pathlib import Path
 from typing import Any
 
 from airflow_lakeflow.findings import Finding, Level
-from airflow_lakeflow.semantics.references.syntax import find_references
+from airflow_lakeflow.semantics.references.syntax import Reference
 from airflow_lakeflow.semantics.selection import ancestors
-from airflow_lakeflow.semantics.task_types import NOTEBOOK, SCRIPT, SQL, WHEEL
+from airflow_lakeflow.semantics.task_types import NOTEBOOK, SET_VALUES, SQL, WHEEL
+from airflow_lakeflow.spec.code.locations import code_path
 from airflow_lakeflow.spec.code.notebooks import MAX_BYTES, find_file
 from airflow_lakeflow.spec.code.value_uses import Uses, find_uses
 from airflow_lakeflow.spec.model import Job, Task
 
-_PYTHON = frozenset({NOTEBOOK, SCRIPT, WHEEL})
 _UNKNOWN = Uses(unread=["?"])
 
 
 def _setter(task: Task) -> Task | None:
     """The task whose code sets this one's values. Those of a for each are its nested task's."""
     work = task.nested or task
-    return work if work.type in _PYTHON else None
+    return work if work.type in SET_VALUES else None
 
 
 class _LocalFiles:
@@ -51,8 +51,8 @@ class _LocalFiles:
 class ValuePlan:
     """Finds the uses of task values in references and in code. `tasks` are those that can run."""
 
-    def __init__(self, job: Job, tasks: list[Task], text: str) -> None:
-        self._job, self._tasks, self._text = job, tasks, text
+    def __init__(self, job: Job, tasks: list[Task], references: list[Reference]) -> None:
+        self._job, self._tasks, self._references = job, tasks, references
         self.arguments: dict[str, dict[str, Any]] = defaultdict(dict)
         """`LakeflowTaskOperator`'s bridge arguments, by task key."""
         self._code: dict[str, Uses] = {}
@@ -60,17 +60,16 @@ class ValuePlan:
     def plan(self) -> Iterator[Finding]:
         """Fill `arguments`, and say what it costs and what cannot be carried."""
         job = self._job
-        if "tasks." in self._text:
-            self._follow_references()
+        self._follow_references()
         unchecked = []
         for outer in self._tasks:
             task = outer.nested or outer
-            if not outer.depends_on or task.type not in _PYTHON or "warehouse_id" in task.body:
+            if not outer.depends_on or task.type not in SET_VALUES or "warehouse_id" in task.body:
                 continue
             uses = self._uses(task)
             for producer, name in sorted(uses.gets, key=repr):
                 yield from self._carry(outer, task, producer, name)
-            if uses.unread and self._is_in_workspace(task):
+            if uses.unread and code_path(task.type, task.body).workspace_path:
                 self.arguments[task.task_key]["check_code"] = True
             elif uses.unread:
                 unchecked.append(outer)
@@ -92,8 +91,7 @@ class ValuePlan:
         return _LocalFiles(self._job)
 
     def _follow_references(self) -> None:
-        shared = [value for name, value in self._job.settings.items() if name != "tasks"]
-        for reference in find_references([shared, [task.settings for task in self._tasks]]):
+        for reference in self._references:
             match reference.path:
                 case ("tasks", producer, "values", name):
                     self._publish(producer, [name])
@@ -136,7 +134,7 @@ class ValuePlan:
     def _guess(self, unchecked: list[Task]) -> Iterator[Finding]:
         """Code that can be read neither now nor at run time gets all the values known to be set above it."""
         setters = {
-            key for key, task in self._by_key.items() if task.type in _PYTHON and self._uses(task).sets
+            key for key, task in self._by_key.items() if task.type in SET_VALUES and self._uses(task).sets
         }
         for outer in unchecked if setters else ():
             task = outer.nested or outer
@@ -156,7 +154,7 @@ class ValuePlan:
     def _above(self, outer: Task) -> list[Task]:
         keys = sorted(ancestors(self._job, [outer.task_key]) - {outer.task_key})
         tasks = (self._job.by_key[key].nested or self._job.by_key[key] for key in keys)
-        return [task for task in tasks if task.type in _PYTHON]
+        return [task for task in tasks if task.type in SET_VALUES]
 
     def _uses(self, task: Task) -> Uses:
         root = self._job.root
@@ -179,14 +177,6 @@ class ValuePlan:
                 if self._files.read(file):
                     return find_uses(file, self._files, entry.paths if entry else ())
         return _UNKNOWN
-
-    def _is_in_workspace(self, task: Task) -> bool:
-        body = task.body
-        path = body.get("notebook_path") or body.get("python_file", "").removeprefix("file:")
-        in_git = body.get("source") == "GIT"
-        return (
-            not in_git and path.startswith(("/", "${", "{{")) and not path.startswith(("/Volumes/", "/dbfs/"))
-        )
 
     def _bridge_tasks(self, key: str) -> int:
         arguments = self.arguments[key]

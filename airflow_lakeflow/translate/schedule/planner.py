@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from airflow_lakeflow.contract import NO_RUNS, WAIT, Role
+from airflow_lakeflow.contract import NO_RUNS, WAIT, Role, completion_id
 from airflow_lakeflow.findings import Finding, Level
 from airflow_lakeflow.semantics.schedules.concurrency import Concurrency
 from airflow_lakeflow.semantics.schedules.fire_times import Clock, Period, Schedule
@@ -144,7 +144,7 @@ def _node(node_id: str, role: Role, operator: str, comment: str, **arguments: An
 
 def _completion(job: Job, status: str) -> Node:
     comment = f"Starts the DAGs of the jobs that wait for this one's {status}."
-    node_id, asset = f"lakeflow.completed.{status.lower()}", completion_asset(job, status)
+    node_id, asset = completion_id(status), completion_asset(job, status)
     node = _node(node_id, Role.STEP, "LakeflowCompletionOperator", comment, asset=asset)
     node.trigger_rule = _COMPLETION_RULES[status]
     return node

@@ -6,7 +6,7 @@
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from airflow_lakeflow.contract import Role
+from airflow_lakeflow.contract import END, Role, part_id
 from airflow_lakeflow.semantics.outline import Dependency
 from airflow_lakeflow.semantics.readings import excludable
 from airflow_lakeflow.semantics.run_if import FAILURE_HANDLERS
@@ -16,7 +16,6 @@ from airflow_lakeflow.spec.model import Job, Task
 from airflow_lakeflow.translate.plan import Node
 from airflow_lakeflow.translate.wiring.ordering import Mark, Timing, plan_waits
 
-END = "lakeflow.end"
 _GATE = "airflow_lakeflow.operators.gate:LakeflowGate"
 _NONE_FAILED = "none_failed_min_one_success"
 
@@ -38,7 +37,7 @@ def gate(node_id: str, trigger_rule: str, upstream: Sequence[str], comment: str 
 
 def edge_node(edge: Dependency) -> str:
     """The node that a dependency points at: an if/else has one for each outcome."""
-    return f"{edge.task_key}.{edge.outcome}" if edge.outcome else edge.task_key
+    return part_id(edge.task_key, edge.outcome) if edge.outcome else edge.task_key
 
 
 class Wiring:
@@ -59,6 +58,8 @@ class Wiring:
         if closed:
             timings[END] = Timing(job.leaves, Mark.NONE, Mark.NONE, Mark.ANY)
         self._waits = plan_waits(timings)
+        self.shared = {node_id for gates in self._waits.gates.values() for node_id in gates}
+        """The gates that serve several tasks."""
 
     def rule(self, task: Task) -> Rule:
         """The rule under which a task runs exactly when Lakeflow would run it."""
@@ -164,7 +165,7 @@ class Wiring:
         return self._waits.of_task.get(key, [])
 
     def _gate(self, key: str, name: str, trigger_rule: str, upstream: Sequence[str]) -> str:
-        self.nodes.append(gate(f"{key}.{name}", trigger_rule, upstream))
+        self.nodes.append(gate(part_id(key, name), trigger_rule, upstream))
         return self.nodes[-1].id
 
     def _timing(self, task: Task) -> Timing:

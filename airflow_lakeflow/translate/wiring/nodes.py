@@ -1,17 +1,16 @@
 """The nodes of `mode="tasks"`: one for each Lakeflow task, with what if/else and for each need around it."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
-from airflow_lakeflow.contract import Role
+from airflow_lakeflow.contract import DEADLINE, LoopPart, Role, part_id
 from airflow_lakeflow.semantics.for_each import concurrency, parse_inputs
 from airflow_lakeflow.semantics.references.values import TaskError
 from airflow_lakeflow.semantics.retries import retry_policy
 from airflow_lakeflow.semantics.selection import Selection
 from airflow_lakeflow.semantics.states import Reading, RunIf
-from airflow_lakeflow.spec.embedding import job_to_data
 from airflow_lakeflow.spec.model import Job, Task
-from airflow_lakeflow.translate.options import Backend, Options
+from airflow_lakeflow.translate.options import Options
 from airflow_lakeflow.translate.plan import Call, Node, Output
 from airflow_lakeflow.translate.wiring.gates import Rule, Wiring, gate
 
@@ -23,7 +22,7 @@ _AIRFLOW_OWNS = frozenset(
 
 
 class TaskNodes:
-    """Builds the nodes of one job. `extra` holds further operator arguments by task key."""
+    """Builds the nodes of one job. `extra` gives further arguments for a working task's operator."""
 
     def __init__(
         self,
@@ -31,7 +30,7 @@ class TaskNodes:
         options: Options,
         selection: Selection,
         config: Call,
-        extra: Mapping[str, Mapping[str, Any]],
+        extra: Callable[[Task], Mapping[str, Any]],
     ) -> None:
         self._job, self._options, self._selection = job, options, selection
         self._config, self._extra = config, extra
@@ -44,9 +43,7 @@ class TaskNodes:
         for task in job.ordered:
             first_gate, rule = len(wiring.nodes), wiring.rule(task)
             wiring.nodes += self._nodes(task, rule)
-            own = next(
-                node for node in wiring.nodes[first_gate:] if not node.id.startswith("lakeflow.settled")
-            )
+            own = next(node for node in wiring.nodes[first_gate:] if node.id not in wiring.shared)
             own.comment = f"{rule.comment} {own.comment}".strip()
             if task.is_condition:
                 wiring.nodes += [self._outcome(task.task_key, outcome) for outcome in ("true", "false")]
@@ -54,9 +51,7 @@ class TaskNodes:
             end = wiring.end()
         if needs_deadline:
             comment = "Fails the run if the job's timeout passed, even where every leaf was skipped."
-            wiring.nodes.append(
-                self.step("lakeflow.deadline", "deadline:LakeflowDeadlineOperator", [end], comment)
-            )
+            wiring.nodes.append(self.step(DEADLINE, "deadline:LakeflowDeadlineOperator", [end], comment))
         return _without_unused_outcomes(wiring.nodes)
 
     def step(self, node_id: str, operator: str, upstream: list[str], comment: str = "", **more: Any) -> Node:
@@ -99,13 +94,7 @@ class TaskNodes:
             for name, value in task.settings.items()
             if name not in _AIRFLOW_OWNS and (value or name == task.type)
         }
-        arguments: dict[str, Any] = {"job": self._config, "settings": settings}
-        if self._options.backend is Backend.LOCAL:
-            if task.local_file:
-                arguments["local_file"] = task.local_file
-            if task.child:
-                arguments["child"] = job_to_data(task.child)
-        arguments.update(self._extra.get(task.task_key, {}))
+        arguments = {"job": self._config, "settings": settings, **self._extra(task)}
         retries = retry_policy(task.settings, self._options.serverless_retries).retries
         written = task.settings.get("max_retries", 0)
         comment = "max_retries is -1: no limit." if written < 0 else ""
@@ -115,7 +104,7 @@ class TaskNodes:
         return Node(node_id, role, operator, retries=retries, arguments=arguments, comment=comment)
 
     def _outcome(self, key: str, outcome: str) -> Node:
-        node = self.step(f"{key}.{outcome}", "condition:LakeflowOutcomeOperator", [key], outcome=outcome)
+        node = self.step(part_id(key, outcome), "condition:LakeflowOutcomeOperator", [key], outcome=outcome)
         node.role, node.task_key = Role.OUTCOME, key
         return node
 
@@ -127,7 +116,7 @@ class TaskNodes:
             else {}
         )
         inputs = self.step(
-            f"{key}.inputs",
+            part_id(key, LoopPart.INPUTS),
             "for_each:LakeflowInputsOperator",
             [],
             f"For each: {key} below shows the result of the whole loop.",
@@ -135,7 +124,7 @@ class TaskNodes:
             **timeout,
         )
         iteration = self._work(
-            f"{key}.iteration", Role.ITERATION, "for_each:LakeflowIterationOperator", nested
+            part_id(key, LoopPart.ITERATION), Role.ITERATION, "for_each:LakeflowIterationOperator", nested
         )
         iteration.arguments |= {
             "task_key": nested.task_key,
@@ -145,10 +134,14 @@ class TaskNodes:
         pages = []
         if _may_exceed_map_length(task.body["inputs"]):
             comment = "Mapping over pages and slots allows more items than [core] max_map_length."
-            pages = [self.step(f"{key}.pages", "for_each:LakeflowPagesOperator", [inputs.id], comment)]
+            pages = [
+                self.step(
+                    part_id(key, LoopPart.PAGES), "for_each:LakeflowPagesOperator", [inputs.id], comment
+                )
+            ]
             iteration.upstream.append(pages[0].id)
             iteration.expand = {"page": Output(pages[0].id), **iteration.expand}
-        done = gate(f"{key}.done", "all_done", [iteration.id])
+        done = gate(part_id(key, LoopPart.DONE), "all_done", [iteration.id])
         join = self.step(key, "for_each:LakeflowLoopOperator", [inputs.id, done.id])
         join.role, join.retries = Role.LOOP, 0
         return [inputs, *pages, iteration, done, join]

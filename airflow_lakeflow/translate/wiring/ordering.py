@@ -11,6 +11,8 @@ from functools import reduce
 from operator import or_
 from typing import NamedTuple
 
+from airflow_lakeflow.contract import settled_id
+
 _EDGES_WORTH_A_GATE = 8
 
 
@@ -105,7 +107,7 @@ class _Groups:
         for group in sorted(self._parts, key=lambda group: (-group.bit_count(), group)):
             sources, parts = upstream.get(group, set()), self._parts[group]
             if len(sources) * len(parts) > len(sources) + len(parts) + _EDGES_WORTH_A_GATE:
-                gate = f"lakeflow.settled_{len(order) - len(position) + 1}"
+                gate = settled_id(len(order) - len(position) + 1)
                 first_waiter = waiters[(group & -group).bit_length() - 1]
                 gates.setdefault(first_waiter, {})[gate] = sorted(sources, key=order.__getitem__)
                 order[gate], sources = len(order), {gate}

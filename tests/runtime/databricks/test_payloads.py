@@ -11,7 +11,7 @@ from airflow_lakeflow.runtime.databricks.payload import run_now_request, submit_
 from airflow_lakeflow.semantics.selection import select
 from airflow_lakeflow.spec.loading import load_jobs
 from airflow_lakeflow.testing.standin import ApiError
-from airflow_lakeflow.translate.databricks.planner import plan_databricks
+from airflow_lakeflow.translate.databricks.planner import DatabricksTasks
 from airflow_lakeflow.translate.options import Options
 from airflow_lakeflow.translate.planner import plan_job
 from tests.support.on_databricks import Workspace
@@ -74,7 +74,7 @@ def test_every_payload_round_trips_through_the_sdk_and_is_accepted(test_data):
     sent = 0
     with Workspace(speed=0) as workspace:
         for job in public_jobs(test_data / "corpus"):
-            settings = plan_databricks(job, Options(), select(job)).config["settings"]
+            settings = DatabricksTasks(job, Options(), select(job)).submitted
             saved = deployed(job, job.settings)
             unknown = {
                 path[-1] for path in leaves(saved) - leaves(jobs_api.JobSettings.from_dict(saved).as_dict())

@@ -8,11 +8,12 @@ from typing import Any
 
 from airflow_lakeflow.findings import Location
 from airflow_lakeflow.semantics.task_types import NOTEBOOK
+from airflow_lakeflow.spec.code.locations import NOTEBOOK_SUFFIXES
 from airflow_lakeflow.spec.documents.located import locate
 from airflow_lakeflow.spec.documents.reading import absolute
 from airflow_lakeflow.spec.draft import Draft, TaskDraft
 from airflow_lakeflow.spec.formats.bundle.namespace import Namespace
-from airflow_lakeflow.spec.local_files import NOTEBOOK_SUFFIXES, code_field, is_relative
+from airflow_lakeflow.spec.local_files import code_field, is_relative
 from airflow_lakeflow.spec.model import DeployValue
 
 _PIP_PATH = re.compile(r"(-[re]) +(\S.*)")

@@ -1,0 +1,113 @@
+"""What one way of running a job adds to its plan. The planner holds a part for each backend and mode."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from functools import cached_property
+from typing import Any
+
+from airflow_lakeflow.contract import START, Role
+from airflow_lakeflow.findings import Finding
+from airflow_lakeflow.semantics.for_each import concurrency
+from airflow_lakeflow.semantics.readings import reading_dependent
+from airflow_lakeflow.semantics.selection import Selection
+from airflow_lakeflow.semantics.states import Reading
+from airflow_lakeflow.spec.model import Job, Task
+from airflow_lakeflow.translate.findings import control_flow_findings, doubt_findings, reading_findings
+from airflow_lakeflow.translate.options import Options
+from airflow_lakeflow.translate.plan import Call, Node, safe_id
+from airflow_lakeflow.translate.wiring.gates import gate
+from airflow_lakeflow.translate.wiring.nodes import TaskNodes
+
+_DEFAULT_MAX_ACTIVE_TASKS = 16
+
+
+def given(**fields: Any) -> dict[str, Any]:
+    """The fields that are not empty."""
+    return {name: value for name, value in fields.items() if value}
+
+
+class Part(ABC):
+    """Plans one job. A blocked job is asked for its findings and no more."""
+
+    tags: tuple[str, ...] = ("lakeflow",)
+    comment = ""
+    takes_stubs = False
+
+    def __init__(self, job: Job, options: Options, selection: Selection) -> None:
+        self.job, self.options, self.selection = job, options, selection
+
+    @abstractmethod
+    def findings(self) -> Iterable[Finding]:
+        """What changes, or cannot work, when the job runs this way."""
+
+    @abstractmethod
+    def config(self, calendar: dict[str, Any]) -> dict[str, Any]:
+        """Further `JobConfig` arguments in the order of printing, with the `calendar` among them."""
+
+    @abstractmethod
+    def nodes(self, config: Call, after: list[str], *, embedded: bool, closed: bool) -> list[Node]:
+        """The job's nodes, below the one in `after`, if any. With `closed`, the last is its result."""
+
+    def dag_arguments(self, *, timed: bool) -> dict[str, Any]:
+        """`timed` says that the job starts when the DAG run does, so that one timeout serves both."""
+        return {}
+
+    def rule_findings(self, reading: Reading | None, doubts: Collection[str]) -> Iterator[Finding]:
+        """For a part that applies Lakeflow's rules in Lakeflow's place: where those are not certain."""
+        yield from reading_findings(self.job, self._disputed, reading)
+        yield from doubt_findings(self.job, doubts)
+        yield from control_flow_findings(self.job, self.selection)
+
+    @cached_property
+    def _disputed(self) -> list[str]:
+        return reading_dependent(self.job, self.selection)
+
+
+class WholeJob(Part):
+    """`mode="job"`: one `operator` runs the job."""
+
+    operator: str
+
+    def operator_arguments(self) -> dict[str, Any]:
+        """Further arguments of the operator."""
+        return {}
+
+    def nodes(self, config: Call, after: list[str], *, embedded: bool, closed: bool) -> list[Node]:
+        """The one node."""
+        node_id, arguments = (
+            safe_id(self.job.key).replace(".", "_"),
+            {"job": config, **self.operator_arguments()},
+        )
+        comment = "Lakeflow owns the job's edges and retries."
+        return [
+            Node(node_id, Role.TASK, self.operator, after, retries=0, arguments=arguments, comment=comment)
+        ]
+
+
+class EachTask(Part):
+    """`mode="tasks"`: Airflow owns the edges and the retries."""
+
+    @abstractmethod
+    def work_arguments(self, task: Task) -> Mapping[str, Any]:
+        """Further arguments of the operator that does a task's work."""
+
+    def nodes(self, config: Call, after: list[str], *, embedded: bool, closed: bool) -> list[Node]:
+        """The wired tasks, below a node at which the job starts where that is later than the DAG run."""
+        builder, entry = TaskNodes(self.job, self.options, self.selection, config, self.work_arguments), []
+        if (after or embedded) and self.job.settings.get("timeout_seconds"):
+            comment = "The job's timeout counts from here."
+            entry = [builder.step(START, "deadline:LakeflowStartOperator", after, comment)]
+        elif embedded:
+            entry = [gate(START, "all_success", [])]
+        reading = self.options.excluded if self._disputed else None
+        guard = START if entry else next(iter(after), None)
+        return entry + builder.build(reading or Reading.DOCUMENTED, guard, closed=closed)
+
+    def dag_arguments(self, *, timed: bool) -> dict[str, Any]:
+        """The job's timeout, and room for all its tasks, as Lakeflow starts every task that is ready."""
+        timeout = timed and self.job.settings.get("timeout_seconds")
+        width = sum(concurrency(task.body) if task.nested else 1 for task in self.job.tasks)
+        return given(
+            dagrun_timeout=timeout and Call("datetime:timedelta", {"seconds": timeout}),
+            max_active_tasks=width > _DEFAULT_MAX_ACTIVE_TASKS and width,
+        )
