@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from airflow_lakeflow.equivalence.model.faults import Fault, Mishap
+from airflow_lakeflow.equivalence.model.faults import Mishap, TaskFault
 from airflow_lakeflow.equivalence.model.trigger_rules import FAILED, RUNS, SKIPPED, SUCCESS, UPSTREAM_FAILED
 from airflow_lakeflow.semantics.retries import UNLIMITED
 from airflow_lakeflow.semantics.states import State
@@ -21,7 +21,7 @@ _AIRFLOW_DOES = {
 }
 
 
-def premise(faults: Sequence[Fault], more: Sequence[str] = (), timed_out: str | None = None) -> str:
+def premise(faults: Sequence[TaskFault], more: Sequence[str] = (), timed_out: str | None = None) -> str:
     """A scenario as the first half of a sentence. `more` adds clauses."""
     by_task: dict[str, set[Mishap]] = {}
     for key, mishap in faults:

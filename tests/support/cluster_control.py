@@ -104,9 +104,10 @@ def runs(session, dag_id):
 
 def clear(session, dag_id, run_id, conf, **choice):
     from airflow_lakeflow.equivalence.embedded.inside import database
+    from tests.support import embedded_inside
 
     run = database.find_run(session, dag_id, run_id)
-    database.clear(session, run, _stored_dag(session, dag_id), **choice)
+    embedded_inside.clear(session, run, _stored_dag(session, dag_id), **choice)
     if conf is not None:
         run.conf = conf
 

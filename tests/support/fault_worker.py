@@ -8,7 +8,6 @@ import gc
 import os
 import sys
 import traceback
-from datetime import UTC, datetime
 from pathlib import Path
 
 from airflow_lakeflow.equivalence.embedded.inside.worker import prepare_database
@@ -32,7 +31,7 @@ def load(file, warm_up):
     bag = parsing.parse(file)
     compat.store_dags(bag)
     _dags.update(bag.dags)
-    scheduling.run(file, warm_up, {}, None, False, (), False)
+    scheduling.run(file, warm_up, {}, None, ())
     gc.freeze()
 
 
@@ -40,18 +39,17 @@ def run(dag_id, env, run_id=None):
     """Make a run, or clear the failures of an earlier one. Gives its result and what each death hit."""
     from airflow.utils.session import create_session
 
-    from airflow_lakeflow.equivalence.embedded.inside import compat, database, scheduling
+    from airflow_lakeflow.equivalence.embedded.inside import database, scheduling
+    from tests.support.embedded_inside import clear
 
     os.environ.update(env)
-    now = datetime.now(UTC)
-    going = scheduling._Run(_dags[dag_id], run_id or f"manual__{now.isoformat()}", (), False)
-    with create_session() as session:
-        if run_id:
-            database.clear(
-                session, database.find_run(session, dag_id, run_id), going.scheduler_dag, None, False, True
-            )
-        else:
-            compat.create_manual_run(going.scheduler_dag, going.run_id, {}, now, False, session)
+    going = scheduling.DrivenRun(_dags[dag_id])
+    if run_id:
+        going.run_id = run_id
+        with create_session() as session:
+            clear(session, database.find_run(session, dag_id, run_id), going.scheduler_dag, None, False, True)
+    else:
+        going.create({}, None)
     deaths = []
     while _was_killed(going):
         deaths.append(_after_death(going))

@@ -5,10 +5,10 @@ import pytest
 
 @pytest.fixture(scope="session")
 def embedded_airflow():
-    """An `EmbeddedAirflow`. Pass connections to each run with `env=`."""
-    from airflow_lakeflow.equivalence.embedded.client import EmbeddedAirflow
+    """A `ClearableAirflow`. Pass connections to each run with `env=`."""
+    from tests.support.embedded import ClearableAirflow
 
-    with EmbeddedAirflow() as airflow:
+    with ClearableAirflow() as airflow:
         yield airflow
 
 

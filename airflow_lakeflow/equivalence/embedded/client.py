@@ -6,7 +6,7 @@ import hashlib
 import shutil
 import tempfile
 import weakref
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from datetime import datetime
 from pathlib import Path
 from typing import Any, NamedTuple, Self
@@ -57,15 +57,6 @@ class RunResult(NamedTuple):
         return [each for each in self.instances if each.task_id == task_id and each.map_index >= 0]
 
 
-class Loaded(NamedTuple):
-    """What a DagBag made of a file or a folder."""
-
-    dags: dict[str, dict[str, Any]]
-    """Each DAG in Airflow's serialized form, which was also read back without error."""
-    import_errors: dict[str, str]
-    """By file."""
-
-
 class EmbeddedAirflow:
     """Runs DAGs in the installed Airflow, apart from the user's own settings and database.
 
@@ -74,6 +65,9 @@ class EmbeddedAirflow:
 
     :param env: More environment variables, such as `AIRFLOW_CONN_...` or `AIRFLOW__CORE__...`.
     """
+
+    worker = "airflow_lakeflow.equivalence.embedded.inside.worker"
+    """The module that the child process runs."""
 
     def __init__(self, env: Mapping[str, str] | None = None) -> None:
         self.home = Path(tempfile.mkdtemp(prefix="lakeflow-airflow-"))
@@ -103,18 +97,14 @@ class EmbeddedAirflow:
         *,
         env: Mapping[str, str] | None = None,
         last: Sequence[str] = (),
-        dateless: bool = False,
-        retry_delays: bool = False,
     ) -> RunResult:
-        """Make one manual run, to its end.
+        """Make one manual run, to its end. A retry follows at once.
 
         :param dag: A DAG file, or its source as a string of several lines.
         :param dag_id: Needed if the file holds several DAGs.
         :param logical_date: Now, unless given. An earlier run with the same date is replaced.
         :param env: Environment variables for this run only, such as connections.
         :param last: Tasks to hold back until nothing else can move, and then to run in this order.
-        :param dateless: On Airflow 3, give the run no logical date, as a trigger by hand does.
-        :param retry_delays: Wait out retry delays. Otherwise a retry follows at once.
         """
         result: RunResult = self.call(
             "run",
@@ -122,44 +112,10 @@ class EmbeddedAirflow:
             dag_id=dag_id,
             conf=dict(conf or {}),
             logical_date=logical_date,
-            dateless=dateless,
             last=list(last),
-            retry_delays=retry_delays,
             env=env,
         )
         return result
-
-    def clear(
-        self,
-        run: RunResult,
-        task_ids: Iterable[str | tuple[str, int]] | None = None,
-        *,
-        downstream: bool = False,
-        only_failed: bool = False,
-        conf: Mapping[str, Any] | None = None,
-        env: Mapping[str, str] | None = None,
-    ) -> RunResult:
-        """Clear task instances as the UI does, and take the same run to its end again.
-
-        :param task_ids: Task ids or (task id, map index) pairs; all tasks unless given.
-        :param conf: Replaces the run's conf, so that a scenario can go differently this time.
-        """
-        result: RunResult = self.call(
-            "clear",
-            dag_id=run.dag_id,
-            run_id=run.run_id,
-            task_ids=None if task_ids is None else list(task_ids),
-            downstream=downstream,
-            only_failed=only_failed,
-            conf=conf,
-            env=env,
-        )
-        return result
-
-    def load(self, dags: Path | str, *, env: Mapping[str, str] | None = None) -> Loaded:
-        """Parse a folder, a file or source in a DagBag, then serialize each DAG and read it back."""
-        loaded: Loaded = self.call("load", path=self.file(dags), env=env)
-        return loaded
 
     def file(self, dag: Path | str) -> Path:
         """The absolute path of a DAG file. Source is first written to a file."""
@@ -170,7 +126,7 @@ class EmbeddedAirflow:
         return path
 
     def call(self, function: str, **arguments: Any) -> Any:
-        """Call a function of `inside.worker`, starting the process if none is running."""
+        """Call a function of the worker, starting the process if none is running."""
         if self._child is None or self._child.process.returncode is not None:
-            self._child = Child("airflow_lakeflow.equivalence.embedded.inside.worker", self._environment)
+            self._child = Child(self.worker, self._environment)
         return self._child.call(function, **arguments)

@@ -9,7 +9,7 @@ from operator import or_
 
 from airflow_lakeflow.contract import Role
 from airflow_lakeflow.equivalence.model.batches import Batch
-from airflow_lakeflow.equivalence.model.faults import Fault, Mishap
+from airflow_lakeflow.equivalence.model.faults import Mishap, TaskFault
 from airflow_lakeflow.equivalence.model.graph import WORK, Graph, Vertex
 from airflow_lakeflow.equivalence.model.trigger_rules import (
     FAILED,
@@ -139,7 +139,7 @@ class AirflowSweep:
         mirror = self.graph.mirrors.get(key or "")
         if not key or not mirror or mirror.id not in self.ended:
             return 0
-        false = self.batch.having(Fault(key, Mishap.FALSE))
+        false = self.batch.having(TaskFault(key, Mishap.FALSE))
         return self.ended[mirror.id][SUCCESS] & (false if outcome == "false" else ~false)
 
     def _work(self, vertex: Vertex, runs: int) -> tuple[int, int, int]:
@@ -155,8 +155,8 @@ class AirflowSweep:
             return runs, 0, 0
         fails = runs & (self.batch.failing(key) if key else self._job_fails)
         if vertex.role is Role.ITERATION and key:
-            empty = runs & self.batch.having(Fault(key, Mishap.EMPTY))
-            all_fail = self.batch.having(Fault(key, Mishap.FAILS))
+            empty = runs & self.batch.having(TaskFault(key, Mishap.EMPTY))
+            all_fail = self.batch.having(TaskFault(key, Mishap.FAILS))
             # Airflow refuses to map over bad inputs. Our own loop maps over none, and fails in its join.
             skips = empty & ~fails if vertex.foreign else empty
             return runs & ~empty & ~all_fail, fails & ~skips, skips

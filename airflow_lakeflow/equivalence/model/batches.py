@@ -7,7 +7,7 @@ from math import comb
 from operator import and_
 from random import Random
 
-from airflow_lakeflow.equivalence.model.faults import Fault, Mishap
+from airflow_lakeflow.equivalence.model.faults import Mishap, TaskFault
 from airflow_lakeflow.semantics.sweep import truth_table
 
 _WIDTH = 16
@@ -21,28 +21,30 @@ _SAMPLE_ODDS = (1, 2, 3, 4, 6, -2, -3, -5)
 class Batch:
     """`size` scenarios, given as the scenarios in which each fault occurs. None has under `least` faults."""
 
-    def __init__(self, columns: Mapping[Fault, int], size: int, least: int = 0, random: bool = False) -> None:
+    def __init__(
+        self, columns: Mapping[TaskFault, int], size: int, least: int = 0, random: bool = False
+    ) -> None:
         self.columns, self.least, self.random = columns, least, random
         self.everything = (1 << size) - 1
 
     @classmethod
-    def of(cls, scenarios: Sequence[Collection[Fault]]) -> "Batch":
+    def of(cls, scenarios: Sequence[Collection[TaskFault]]) -> "Batch":
         """The listed scenarios, in order."""
-        columns: dict[Fault, int] = {}
+        columns: dict[TaskFault, int] = {}
         for index, faults in enumerate(scenarios):
             for fault in faults:
                 columns[fault] = columns.get(fault, 0) | 1 << index
         return cls(columns, len(scenarios))
 
-    def having(self, fault: Fault) -> int:
+    def having(self, fault: TaskFault) -> int:
         """The scenarios with this fault."""
         return self.columns.get(fault, 0)
 
     def failing(self, key: str) -> int:
         """The scenarios in which a task fails if it runs."""
-        return self.having(Fault(key, Mishap.FAILS)) | self.having(Fault(key, Mishap.PARTLY_FAILS))
+        return self.having(TaskFault(key, Mishap.FAILS)) | self.having(TaskFault(key, Mishap.PARTLY_FAILS))
 
-    def faults(self, scenario: int) -> tuple[Fault, ...]:
+    def faults(self, scenario: int) -> tuple[TaskFault, ...]:
         """The faults of the scenario with this bit."""
         return tuple(fault for fault, column in self.columns.items() if column & scenario)
 
@@ -67,7 +69,7 @@ class Batch:
 _truth_table = cache(truth_table)
 
 
-def every_scenario(faults: Sequence[Fault]) -> Iterator[Batch]:
+def every_scenario(faults: Sequence[TaskFault]) -> Iterator[Batch]:
     """All sets of the faults, in batches whose `least` never falls."""
     inner, outer = faults[:_WIDTH], faults[_WIDTH:]
     columns, size = dict(zip(inner, _truth_table(len(inner)), strict=True)), 1 << len(inner)
@@ -76,7 +78,7 @@ def every_scenario(faults: Sequence[Fault]) -> Iterator[Batch]:
             yield Batch(columns | dict.fromkeys(fixed, (1 << size) - 1), size, count)
 
 
-def few_faults(faults: Sequence[Fault]) -> Iterator[Batch]:
+def few_faults(faults: Sequence[TaskFault]) -> Iterator[Batch]:
     """The scenario without faults, those with one, and those with two."""
     yield Batch({}, 1)
     yield Batch({fault: 1 << index for index, fault in enumerate(faults)}, len(faults), 1)
@@ -92,7 +94,7 @@ def few_faults(faults: Sequence[Fault]) -> Iterator[Batch]:
         faults = faults[rows:]
 
 
-def random_sample(faults: Sequence[Fault], seed: int) -> Batch:
+def random_sample(faults: Sequence[TaskFault], seed: int) -> Batch:
     """Scenarios that range from a few faults to nearly all."""
     chance, part = Random(seed), SAMPLE_SIZE // len(_SAMPLE_ODDS)
 
@@ -106,18 +108,18 @@ def random_sample(faults: Sequence[Fault], seed: int) -> Batch:
     return Batch({fault: column() for fault in faults}, SAMPLE_SIZE, random=True)
 
 
-def sampled_count(faults: Sequence[Fault]) -> int:
+def sampled_count(faults: Sequence[TaskFault]) -> int:
     """How many scenarios `few_faults` and `random_sample` give. Random ones may repeat."""
     return 1 + len(faults) + comb(len(faults), 2) + SAMPLE_SIZE
 
 
-def without_each(faults: Sequence[Fault]) -> Batch:
+def without_each(faults: Sequence[TaskFault]) -> Batch:
     """Scenario i has all the faults but number i."""
     everything = (1 << len(faults)) - 1
     return Batch({fault: everything ^ 1 << index for index, fault in enumerate(faults)}, len(faults))
 
 
-def without_first(spare: Sequence[Fault], kept: Collection[Fault]) -> Batch:
+def without_first(spare: Sequence[TaskFault], kept: Collection[TaskFault]) -> Batch:
     """Scenario i has the kept faults, and the spare ones after number i."""
     columns = dict.fromkeys(kept, (1 << len(spare)) - 1)
     return Batch(columns | {fault: (1 << index) - 1 for index, fault in enumerate(spare)}, len(spare))

@@ -17,14 +17,14 @@ class Mishap(StrEnum):
     PARTLY_FAILS = "fails for one item"
 
 
-class Fault(NamedTuple):
+class TaskFault(NamedTuple):
     """One departure from the path. A scenario is a set of these."""
 
     task_key: str
     mishap: Mishap
 
 
-def scenario_count(faults: Iterable[Fault]) -> int:
+def scenario_count(faults: Iterable[TaskFault]) -> int:
     """How many scenarios the faults make: a task has 2 ways to end, an if/else 3, and a for each 5."""
     ways = {1: 2, 2: 3, 3: 5}
     return prod(ways[count] for count in Counter(fault.task_key for fault in faults).values())

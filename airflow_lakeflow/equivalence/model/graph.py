@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from airflow_lakeflow.contract import Role, part_id
-from airflow_lakeflow.equivalence.model.faults import Fault, Mishap
+from airflow_lakeflow.equivalence.model.faults import Mishap, TaskFault
 from airflow_lakeflow.equivalence.model.lakeflow_side import Flow
 from airflow_lakeflow.equivalence.model.trigger_rules import RULES, Rule
 from airflow_lakeflow.semantics.states import RunIf
@@ -144,18 +144,18 @@ def naive_graph(flow: Flow) -> Graph:
     return Graph(vertices)
 
 
-def possible_faults(flow: Flow, graph: Graph) -> list[Fault]:
+def possible_faults(flow: Flow, graph: Graph) -> list[TaskFault]:
     """Every fault that either side could tell from the others."""
     faults = []
     for task in flow.job.ordered:
         key, mirror = task.task_key, graph.mirrors.get(task.task_key)
         if flow.selection.skips(key) and (mirror is None or mirror.role is Role.DISABLED):
             continue
-        faults.append(Fault(key, Mishap.FAILS))
+        faults.append(TaskFault(key, Mishap.FAILS))
         if task.is_condition:
-            faults.append(Fault(key, Mishap.FALSE))
+            faults.append(TaskFault(key, Mishap.FALSE))
         elif key in graph.iterations:
-            faults += [Fault(key, Mishap.EMPTY), Fault(key, Mishap.PARTLY_FAILS)]
+            faults += [TaskFault(key, Mishap.EMPTY), TaskFault(key, Mishap.PARTLY_FAILS)]
     return faults
 
 

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from airflow_lakeflow.equivalence.model.batches import Batch
-from airflow_lakeflow.equivalence.model.faults import Fault, Mishap
+from airflow_lakeflow.equivalence.model.faults import Mishap, TaskFault
 from airflow_lakeflow.equivalence.model.trigger_rules import RUNS, UPSTREAM_FAILED, VERDICTS
 from airflow_lakeflow.semantics.job_result import job_result
 from airflow_lakeflow.semantics.retries import RetryPolicy, retry_policy
@@ -40,7 +40,7 @@ class Flow:
         for task in self.job.ordered:
             key, fails = task.task_key, batch.failing(task.task_key)
             decisions = never if self.selection.skips(key) else sweep.decide(task, self.reading)
-            sweep.finish(task, decisions, fails, batch.having(Fault(key, Mishap.FALSE)))
+            sweep.finish(task, decisions, fails, batch.having(TaskFault(key, Mishap.FALSE)))
             verdicts[key], failed[key] = dict(zip(VERDICTS, decisions, strict=True)), decisions.runs & fails
             if not self.job.dependents[key]:
                 job_failed |= failed[key] | decisions.upstream_failed

@@ -27,7 +27,7 @@ class Try(NamedTuple):
     """How often the work has been done by the end of it."""
 
 
-class Behaviour(NamedTuple):
+class NodeBehaviour(NamedTuple):
     """What one Airflow task does."""
 
     instances: list[list[Try]]
@@ -37,22 +37,22 @@ class Behaviour(NamedTuple):
     """How long it takes, if the scenario makes it slower than the other tasks."""
 
 
-def behaviours(flow: Flow, graph: Graph, scenario: Scenario, run: Run) -> dict[str, Behaviour]:
+def behaviours(flow: Flow, graph: Graph, scenario: Scenario, run: Run) -> dict[str, NodeBehaviour]:
     """The behaviour of each task that does work. `run` is what Lakeflow made of the scenario."""
     return {v.id: _behaviour(flow, v, scenario, run) for v in graph.vertices if v.role in WORK}
 
 
-def slow_tasks(behaviour: dict[str, Behaviour]) -> list[str]:
+def slow_tasks(behaviour: dict[str, NodeBehaviour]) -> list[str]:
     """The tasks to finish last, in order."""
     return sorted(
         (each for each in behaviour if behaviour[each].seconds), key=lambda each: behaviour[each].seconds
     )
 
 
-def _behaviour(flow: Flow, vertex: Vertex, scenario: Scenario, run: Run) -> Behaviour:
+def _behaviour(flow: Flow, vertex: Vertex, scenario: Scenario, run: Run) -> NodeBehaviour:
     if vertex.task_key is None:
         passes = run.state is State.SUCCESS or (run.state in SUCCEEDED and not vertex.foreign)
-        return Behaviour([_tries([State.SUCCESS if passes else State.FAILED], vertex, RetryPolicy())])
+        return NodeBehaviour([_tries([State.SUCCESS if passes else State.FAILED], vertex, RetryPolicy())])
     task, script = flow.job.by_key[vertex.task_key], scenario.script(vertex.task_key)
     made = [attempt for attempt in run.attempts.get(task.task_key, ()) if attempt.ran]
     endings = [_endings(made, script)]
@@ -70,7 +70,7 @@ def _behaviour(flow: Flow, vertex: Vertex, scenario: Scenario, run: Run) -> Beha
     outcome = (made[-1].result.outcome if made and made[-1].result else None) or script.outcome or "true"
     slow = (script.seconds or 0) > DEFAULT_SECONDS and vertex.role is not Role.LOOP
     instances = [_tries(each, vertex, flow.policy(task.task_key)) for each in endings]
-    return Behaviour(instances, outcome, script.seconds or 0 if slow else 0)
+    return NodeBehaviour(instances, outcome, script.seconds or 0 if slow else 0)
 
 
 def _endings(made: Sequence[TaskRun], script: TaskScript) -> list[State]:

@@ -6,11 +6,11 @@ from airflow_lakeflow.contract import Role
 from airflow_lakeflow.equivalence.embedded.client import RunResult
 from airflow_lakeflow.equivalence.model.airflow_side import AirflowSweep
 from airflow_lakeflow.equivalence.model.batches import Batch
-from airflow_lakeflow.equivalence.model.faults import Fault, Mishap
+from airflow_lakeflow.equivalence.model.faults import Mishap, TaskFault
 from airflow_lakeflow.equivalence.model.graph import Graph
 from airflow_lakeflow.equivalence.model.lakeflow_side import Flow
 from airflow_lakeflow.equivalence.model.trigger_rules import FAILED, RUNS, SKIPPED, SUCCESS
-from airflow_lakeflow.equivalence.playback.behaviour import Behaviour, slow_tasks
+from airflow_lakeflow.equivalence.playback.behaviour import NodeBehaviour, slow_tasks
 from airflow_lakeflow.equivalence.proof.ordering import must_follow
 from airflow_lakeflow.equivalence.result import Column
 
@@ -18,7 +18,7 @@ _ONLY = 1
 """The bit of the one scenario in a batch."""
 
 
-def modelled(subject: str, flow: Flow, graph: Graph, behaviour: dict[str, Behaviour]) -> Column:
+def modelled(subject: str, flow: Flow, graph: Graph, behaviour: dict[str, NodeBehaviour]) -> Column:
     """The model's run. Slow tasks finish last, and otherwise a failure lands before a skip."""
     batch = Batch.of([list(_faults(graph, behaviour))])
     whole = graph.whole_job
@@ -44,7 +44,7 @@ def modelled(subject: str, flow: Flow, graph: Graph, behaviour: dict[str, Behavi
 
 
 def observed(
-    subject: str, flow: Flow, graph: Graph, run: RunResult, behaviour: Mapping[str, Behaviour] = {}
+    subject: str, flow: Flow, graph: Graph, run: RunResult, behaviour: Mapping[str, NodeBehaviour] = {}
 ) -> Column:
     """A real run. `behaviour` tells how many attempts a try stands for, where that is not one."""
     states: dict[str, str] = {}
@@ -64,18 +64,18 @@ def observed(
     return _column(subject, flow, graph, states, attempts, run.state, early[::-1])._replace(real=True)
 
 
-def _faults(graph: Graph, behaviour: Mapping[str, Behaviour]) -> Iterator[Fault]:
+def _faults(graph: Graph, behaviour: Mapping[str, NodeBehaviour]) -> Iterator[TaskFault]:
     for task_id, does in behaviour.items():
         key = graph.by_id[task_id].task_key or ""
         failed = [tries[-1].ending != SUCCESS for tries in does.instances]
         if does.outcome == "false":
-            yield Fault(key, Mishap.FALSE)
+            yield TaskFault(key, Mishap.FALSE)
         if not failed:
-            yield Fault(key, Mishap.EMPTY)
+            yield TaskFault(key, Mishap.EMPTY)
         elif any(failed):
             # Whether all of a loop's items fail is for its mapped task to say.
             whole = all(failed) and graph.by_id[task_id].role is not Role.LOOP
-            yield Fault(key, Mishap.FAILS if whole else Mishap.PARTLY_FAILS)
+            yield TaskFault(key, Mishap.FAILS if whole else Mishap.PARTLY_FAILS)
 
 
 def _column(

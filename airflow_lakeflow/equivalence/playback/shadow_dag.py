@@ -9,27 +9,27 @@ from airflow_lakeflow.contract import Role
 from airflow_lakeflow.equivalence.embedded.inside import compat
 from airflow_lakeflow.equivalence.model.graph import Graph, Vertex
 from airflow_lakeflow.equivalence.model.trigger_rules import FAILED
-from airflow_lakeflow.equivalence.playback.behaviour import FINAL, Behaviour
+from airflow_lakeflow.equivalence.playback.behaviour import FINAL, NodeBehaviour
 
 
 def build(data: str) -> Any:
     """The DAG for a graph's vertices and their behaviours, given as JSON."""
     fields, acts = json.loads(data)
     graph = Graph(Vertex._make(each)._replace(role=Role(each[1])) for each in fields)
-    behaviour = {task_id: Behaviour._make(each) for task_id, each in acts.items()}
+    behaviour = {task_id: NodeBehaviour._make(each) for task_id, each in acts.items()}
     with version_compat.DAG("shadow", schedule=None, start_date=datetime(2000, 1, 1, tzinfo=UTC)) as dag:
         for vertex in graph.vertices:
             _task(vertex, graph, behaviour, dag).set_upstream([dag.get_task(u) for u in vertex.upstream])
     return dag
 
 
-def _task(vertex: Vertex, graph: Graph, behaviour: dict[str, Behaviour], dag: Any) -> Any:
+def _task(vertex: Vertex, graph: Graph, behaviour: dict[str, NodeBehaviour], dag: Any) -> Any:
     common: dict[str, Any] = {"task_id": vertex.id, "trigger_rule": vertex.trigger_rule}
     loops = {loop.items_from: loop for loop in graph.iterations.values()}
     if vertex.role is Role.GATE:
         return compat.standard_operators("empty").EmptyOperator(**common)
     python = compat.standard_operators("python")
-    does = behaviour.get(vertex.id, Behaviour([]))
+    does = behaviour.get(vertex.id, NodeBehaviour([]))
     children = (
         {other.id for other in graph.vertices if vertex.id in other.upstream} if vertex.skips else set()
     )
@@ -55,7 +55,7 @@ def _task(vertex: Vertex, graph: Graph, behaviour: dict[str, Behaviour], dag: An
     return operator.partial(**common).expand(op_args=[[index] for index in range(len(does.instances))])
 
 
-def _act(vertex: Vertex, graph: Graph, does: Behaviour, index: int, ti: Any) -> None:
+def _act(vertex: Vertex, graph: Graph, does: NodeBehaviour, index: int, ti: Any) -> None:
     if vertex.role is Role.DISABLED:
         version_compat.skip_task("The task is disabled.")
     if vertex.role is Role.OUTCOME:

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from airflow_lakeflow.equivalence.model.graph import Subject, plan_graph
 from airflow_lakeflow.equivalence.model.lakeflow_side import Flow
 from airflow_lakeflow.equivalence.playback.side_by_side import column_of_run
-from airflow_lakeflow.equivalence.replay.recording import Stage, ending, same_graph
+from airflow_lakeflow.equivalence.replay.recording import RunStage, ending, same_graph
 from airflow_lakeflow.equivalence.result import TRANSLATION
 from airflow_lakeflow.equivalence.search.witnesses import MAX_ATTEMPTS
 from airflow_lakeflow.errors import InputError
@@ -103,7 +103,7 @@ def replay(
     if job and not same_graph(run, job):
         found.notes.append("The job has changed since this run, so only the run's own record was used.")
         job = None
-    stages = [Stage(run, number, job, serverless_retries) for number in range(len(run.repairs) + 1)]
+    stages = [RunStage(run, number, job, serverless_retries) for number in range(len(run.repairs) + 1)]
     try:
         outline = json.dumps(stages[0].settings())
         _job(outline)
@@ -141,7 +141,7 @@ def _why_unchecked(run: Run) -> str | None:
     return None
 
 
-def _limits(stages: list[Stage]) -> Iterator[str]:
+def _limits(stages: list[RunStage]) -> Iterator[str]:
     first = stages[0]
     retried = (key for key, tries in first.attempts.items() if tries[0].ran and tries[0].state != "SUCCESS")
     if any(first.known_settings(key) is None for key in retried):
@@ -155,7 +155,7 @@ class _Check(NamedTuple):
     stopped: bool = False
 
 
-def _engine(stage: Stage, reading: Reading) -> _Check:
+def _engine(stage: RunStage, reading: Reading) -> _Check:
     """A record does not say whether tasks were canceled or the whole run was, so both are tried."""
     run = stage.run
     checks = [_Check(list(_differences(stage, stage.play(reading), stopped=False)))]
@@ -170,7 +170,7 @@ def _engine(stage: Stage, reading: Reading) -> _Check:
     return min(checks, key=lambda check: len(check.found))
 
 
-def _differences(stage: Stage, played: Run, *, stopped: bool) -> Iterator[Disagreement]:
+def _differences(stage: RunStage, played: Run, *, stopped: bool) -> Iterator[Disagreement]:
     for key, recorded in stage.attempts.items():
         replayed = [attempt for attempt in played.attempts[key] if attempt.repair == stage.number]
         was, now = _state(recorded[-1]), _state(replayed[-1])
@@ -206,12 +206,12 @@ def _both_unfinished(recorded: TaskRun, replayed: TaskRun) -> bool:
     )
 
 
-def _count(attempts: list[TaskRun], stage: Stage, key: str) -> int:
+def _count(attempts: list[TaskRun], stage: RunStage, key: str) -> int:
     """How often a task's work was done. For a for each, over all its items."""
     return len(attempts[-1].iterations) if stage.iterations(key) else sum(attempt.ran for attempt in attempts)
 
 
-def _order(stage: Stage) -> Iterator[Disagreement]:
+def _order(stage: RunStage) -> Iterator[Disagreement]:
     for key, (first, *_) in stage.attempts.items():
         for parent, _ in edges_of(first) if first.ran and first.start_time else ():
             last = stage.attempts.get(parent, [first])[-1]
@@ -221,7 +221,7 @@ def _order(stage: Stage) -> Iterator[Disagreement]:
                 )
 
 
-def _outcomes(stage: Stage) -> Iterator[Disagreement]:
+def _outcomes(stage: RunStage) -> Iterator[Disagreement]:
     """Evaluate each if/else whose operands the record has as resolved."""
     run = stage.run
     scope = Scope(
@@ -251,7 +251,7 @@ def _translation(outline: str, reading: Reading, only: tuple[str, ...]) -> tuple
     return Flow(job, options), Subject(TRANSLATION, plan_graph(plan_job(job, options)))
 
 
-def _airflow(stage: Stage, flow: Flow, subject: Subject) -> Iterator[Disagreement]:
+def _airflow(stage: RunStage, flow: Flow, subject: Subject) -> Iterator[Disagreement]:
     run = stage.run
     column = column_of_run(flow, subject, replace(run, attempts=stage.attempts))
     for key, attempts in stage.attempts.items():

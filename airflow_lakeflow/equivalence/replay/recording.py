@@ -36,7 +36,7 @@ def same_graph(run: Run, job: Job) -> bool:
     return recorded == {task.task_key: (set(task.depends_on), task.run_if) for task in job.tasks}
 
 
-class Stage:
+class RunStage:
     """The original run (number 0) or one repair of it.
 
     :param job: the job's own settings, which a workspace's record lacks the retries of.

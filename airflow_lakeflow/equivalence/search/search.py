@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from airflow_lakeflow.equivalence.model import batches
 from airflow_lakeflow.equivalence.model.batches import Batch
-from airflow_lakeflow.equivalence.model.faults import Fault, scenario_count
+from airflow_lakeflow.equivalence.model.faults import TaskFault, scenario_count
 from airflow_lakeflow.equivalence.model.graph import Graph, Vertex
 from airflow_lakeflow.equivalence.model.lakeflow_side import Flow
 from airflow_lakeflow.equivalence.proof.ordering import early_starts
@@ -21,14 +21,14 @@ _MAX_SHRUNK = 20
 class Witness(NamedTuple):
     """A scenario and a finishing order that show a mismatch."""
 
-    faults: tuple[Fault, ...]
+    faults: tuple[TaskFault, ...]
     skip_first: frozenset[str] = frozenset()
     """The tasks at which a skip lands before a failure."""
     held: str | None = None
     """The task that is still at work when another starts too early."""
 
 
-def fits_exhaustively(faults: Sequence[Fault]) -> bool:
+def fits_exhaustively(faults: Sequence[TaskFault]) -> bool:
     """Whether there are few enough scenarios to try them all."""
     return len(faults) <= _EXHAUSTIVE_FAULTS or scenario_count(faults) <= EXHAUSTIVE_SCENARIOS
 
@@ -53,7 +53,7 @@ class Search:
         """By the position of the work that they may not wait for."""
 
     @staticmethod
-    def batches(faults: Sequence[Fault], seed: int) -> Iterator[Batch]:
+    def batches(faults: Sequence[TaskFault], seed: int) -> Iterator[Batch]:
         """Every scenario if there are few enough. Otherwise all single and double faults, and a sample."""
         if fits_exhaustively(faults):
             yield from batches.every_scenario(faults)

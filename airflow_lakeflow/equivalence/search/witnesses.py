@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable
 from functools import cached_property
 from typing import Any
 
-from airflow_lakeflow.equivalence.model.faults import Fault, Mishap
+from airflow_lakeflow.equivalence.model.faults import Mishap, TaskFault
 from airflow_lakeflow.equivalence.model.lakeflow_side import Flow
 from airflow_lakeflow.semantics.for_each import parse_inputs
 from airflow_lakeflow.semantics.references.syntax import find_references
@@ -25,7 +25,7 @@ class ScenarioWriter:
         self._flow, self._job = flow, flow.job
 
     def write(
-        self, faults: Collection[Fault], slow: Iterable[str] = (), ending: tuple[str, str] | None = None
+        self, faults: Collection[TaskFault], slow: Iterable[str] = (), ending: tuple[str, str] | None = None
     ) -> dict[str, Any]:
         """A scenario's data.
 
@@ -47,7 +47,7 @@ class ScenarioWriter:
                 amend(key, outcome="false")
             elif mishap is Mishap.EMPTY:
                 amend(key, inputs=[])
-            elif Fault(key, Mishap.EMPTY) not in faults:
+            elif TaskFault(key, Mishap.EMPTY) not in faults:
                 amend(
                     key, inputs=self._items(self._job.by_key[key]), iterations={"0": {"attempts": attempts}}
                 )

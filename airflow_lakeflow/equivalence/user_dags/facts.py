@@ -18,7 +18,7 @@ class Sort(StrEnum):
     OTHER = "other"
 
 
-class TaskFacts(NamedTuple):
+class OperatorFacts(NamedTuple):
     """One task."""
 
     id: str
@@ -43,7 +43,7 @@ class DagFacts(NamedTuple):
     """One DAG, with each task after its upstreams."""
 
     dag_id: str
-    tasks: list[TaskFacts]
+    tasks: list[OperatorFacts]
     schedule: str | None
     """The timetable's summary, or None if the DAG runs only by hand."""
     clocked: bool

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from airflow_lakeflow.contract import NO_RUNS, Role
-from airflow_lakeflow.equivalence.user_dags.facts import DagFacts, Sort, TaskFacts
+from airflow_lakeflow.equivalence.user_dags.facts import DagFacts, OperatorFacts, Sort
 from airflow_lakeflow.errors import InputError
 from airflow_lakeflow.spec.model import Job
 from airflow_lakeflow.wording import suggest
@@ -45,13 +45,13 @@ def _with_whole_job(job: Job, dag: DagFacts, keys: dict[str, str]) -> dict[str, 
     return {**keys, runners[0].id: WHOLE_JOB} if len(runners) == 1 and not others else keys
 
 
-def _names_the_job(task: TaskFacts, job: Job) -> bool:
+def _names_the_job(task: OperatorFacts, job: Job) -> bool:
     details = task.details
     same_id = job.job_id is not None and str(details.get("job_id")) == str(job.job_id)
     return same_id or details.get("job_name") == job.name or details.get("job") == job.key
 
 
-def other_job(task: TaskFacts, job: Job) -> str | None:
+def other_job(task: OperatorFacts, job: Job) -> str | None:
     """The name or id that a stock run-now operator gives, where it is plainly not this job's."""
     for name, own in (("job_name", job.name), ("job_id", job.job_id)):
         given = task.details.get(name)

@@ -15,7 +15,7 @@ from airflow.timetables.base import TimeRestriction
 from airflow_lakeflow.contract import SPARE_TRIES, Role
 from airflow_lakeflow.equivalence.embedded.inside import compat, parsing
 from airflow_lakeflow.equivalence.model.trigger_rules import RULES
-from airflow_lakeflow.equivalence.user_dags.facts import DagFacts, Sort, TaskFacts
+from airflow_lakeflow.equivalence.user_dags.facts import DagFacts, OperatorFacts, Sort
 from airflow_lakeflow.errors import InputError
 from airflow_lakeflow.operators.base import LakeflowOperator
 from airflow_lakeflow.operators.gate import LakeflowGate
@@ -127,7 +127,7 @@ def _our_sort(kind: type) -> Sort | None:
     return None
 
 
-def _task(task: Any) -> TaskFacts:
+def _task(task: Any) -> OperatorFacts:
     mapped = hasattr(task, "partial_kwargs")
     kind = task.operator_class if mapped else type(task)
     kinds = _class_names(kind)
@@ -146,7 +146,7 @@ def _task(task: Any) -> TaskFacts:
         obstacles.append(f"has the trigger rule {rule}")
     if submitted[1:]:
         obstacles.append("submits several Lakeflow tasks at once")
-    return TaskFacts(
+    return OperatorFacts(
         task.task_id,
         task.label,
         task.task_type,

@@ -6,7 +6,7 @@ from pathlib import Path
 from airflow_lakeflow.contract import Role
 from airflow_lakeflow.equivalence.model.graph import Graph, Vertex
 from airflow_lakeflow.equivalence.model.lakeflow_side import Flow
-from airflow_lakeflow.equivalence.user_dags.facts import DagFacts, Sort, TaskFacts
+from airflow_lakeflow.equivalence.user_dags.facts import DagFacts, OperatorFacts, Sort
 from airflow_lakeflow.equivalence.user_dags.matching import HELPER, WHOLE_JOB, match, other_job
 from airflow_lakeflow.findings import Finding, Level, Location
 from airflow_lakeflow.graphs import closure
@@ -36,15 +36,15 @@ class DagGraph:
                 self._not_modelled(f"`{task.id}` ({task.operator}) {obstacle}.", task)
         self.graph = Graph(map(self._vertex, dag.tasks))
 
-    def _not_modelled(self, fact: str, task: TaskFacts | None = None) -> None:
+    def _not_modelled(self, fact: str, task: OperatorFacts | None = None) -> None:
         self._report("not-modelled", Level.BLOCKED, f"{fact} The comparison does not cover that.", task)
 
-    def _report(self, code: str, level: Level, message: str, task: TaskFacts | None) -> None:
+    def _report(self, code: str, level: Level, message: str, task: OperatorFacts | None) -> None:
         key = self._keys.get(task.id) if task else None
         key = key if key in self._job.by_key else None
         self.findings.append(Finding(code, level, message, self._job.key, key, Location(str(self._file))))
 
-    def _obstacles(self, task: TaskFacts) -> Iterator[str]:
+    def _obstacles(self, task: OperatorFacts) -> Iterator[str]:
         key = self._keys.get(task.id)
         own = self._job.by_key.get(key or "")
         if task.sort in _SKIPPERS and not (own and own.is_condition and not task.mapped):
@@ -60,7 +60,7 @@ class DagGraph:
         if own and written != {name: own.body.get(name, "") for name in written}:
             yield "tests something else than the job's if/else does"
 
-    def _vertex(self, task: TaskFacts) -> Vertex:
+    def _vertex(self, task: OperatorFacts) -> Vertex:
         key = self._keys.get(task.id)
         vertex = Vertex(
             task.id, Role.GATE if task.sort is Sort.EMPTY else Role.STEP, task.upstream, task.trigger_rule
@@ -82,7 +82,7 @@ class DagGraph:
             return vertex._replace(role=Role.CONDITION, skips=self._skips(task, key))
         return vertex
 
-    def _inner_retries(self, task: TaskFacts) -> int:
+    def _inner_retries(self, task: OperatorFacts) -> int:
         if task.submits is None:
             return 0
         written = str(task.submits.get("max_retries", 0))
@@ -95,7 +95,7 @@ class DagGraph:
             {**settings, "max_retries": int(written)}, self._flow.options.serverless_retries
         ).retries
 
-    def _skips(self, task: TaskFacts, key: str) -> dict[str, tuple[str, ...]]:
+    def _skips(self, task: OperatorFacts, key: str) -> dict[str, tuple[str, ...]]:
         """What a branch operator skips. Its callable is never run, so the job tells which way it goes."""
         children = self._children[task.id]
         if task.sort not in _SKIPPERS or task.mapped or not children:
@@ -122,7 +122,7 @@ class DagGraph:
         )
         return skips
 
-    def _follows(self, task: TaskFacts, key: str) -> dict[str, list[str]]:
+    def _follows(self, task: OperatorFacts, key: str) -> dict[str, list[str]]:
         children = self._children[task.id]
         wanted = {child: self._outcomes_wanted(child, key) for child in children}
         follows = {side: [child for child in children if side in wanted[child]] for side in _OUTCOMES}

@@ -29,7 +29,7 @@ class NotebookError(Exception):
     """A notebook cannot be found or read."""
 
 
-class Cell(NamedTuple):
+class NotebookCell(NamedTuple):
     """One cell that does something. Prose and empty cells are left out."""
 
     kind: Literal["python", "run", "install", "other"]
@@ -59,10 +59,10 @@ class Cell(NamedTuple):
         return self.filename if self.number else f"{self.file}:{self.line}"
 
 
-def read_cells(path: Path) -> list[Cell]:
+def read_cells(path: Path) -> list[NotebookCell]:
     """The cells of one notebook. Raises `NotebookError`."""
     if (suffix := path.suffix.lower()) in NOTEBOOK_SUFFIXES and suffix not in PYTHON_SUFFIXES:
-        return [Cell("other", suffix[1:], path, 1)]
+        return [NotebookCell("other", suffix[1:], path, 1)]
     try:
         if path.stat().st_size > MAX_BYTES:
             raise NotebookError(f"{path} is larger than {MAX_BYTES >> 20} MB.")
@@ -72,7 +72,7 @@ def read_cells(path: Path) -> list[Cell]:
     return parse_cells(text, path)
 
 
-def parse_cells(text: str, path: Path) -> list[Cell]:
+def parse_cells(text: str, path: Path) -> list[NotebookCell]:
     """The cells in a notebook's text. The path's extension tells the form."""
     if path.suffix.lower() != ".ipynb":
         return list(_source_cells(text, path))
@@ -82,7 +82,9 @@ def parse_cells(text: str, path: Path) -> list[Cell]:
         raise NotebookError(f"{path} is not a Jupyter notebook: {type(error).__name__}: {error}.") from None
 
 
-def all_cells(path: Path, root: Path | None = None, workspace_root: str | None = None) -> Iterator[Cell]:
+def all_cells(
+    path: Path, root: Path | None = None, workspace_root: str | None = None
+) -> Iterator[NotebookCell]:
     """The cells of a notebook and, once each, of those it reaches by `%run`. Raises `NotebookError`."""
     seen = {path.resolve()}
     stack = [(path.resolve(), iter(read_cells(path)))]
@@ -102,7 +104,7 @@ def all_cells(path: Path, root: Path | None = None, workspace_root: str | None =
             stack.append((target.resolve(), iter(read_cells(target))))
 
 
-def run_target(cell: Cell, root: Path | None, workspace_root: str | None) -> Path:
+def run_target(cell: NotebookCell, root: Path | None, workspace_root: str | None) -> Path:
     """The notebook that a `%run` cell names. Raises `NotebookError` if it is not on this machine."""
     if found := find_file(cell.text, cell.file.parent, root, workspace_root):
         return found
@@ -133,7 +135,7 @@ def local_paths(text: str, root: Path | None, workspace_root: str | None) -> str
     return re.sub(rf"(?:/Workspace/?)*{deployed}(?![\w.-])", lambda _: str(root.absolute()), text)
 
 
-def _source_cells(text: str, path: Path) -> Iterator[Cell]:
+def _source_cells(text: str, path: Path) -> Iterator[NotebookCell]:
     lines, start = text.split("\n"), 0
     for end in [*(n for n, line in enumerate(lines) if _SEPARATOR.fullmatch(line)), len(lines)]:
         # The magic is the comments that open the cell. Code after them means a separator was left out.
@@ -141,26 +143,28 @@ def _source_cells(text: str, path: Path) -> Iterator[Cell]:
         magic = [
             line[found.end() :] if (found := _MAGIC_PREFIX.match(line)) else "" for line in lines[start:code]
         ]
-        yield from _classify(magic, Cell("python", "", path, start + 1))
-        yield from _classify(lines[code:end], Cell("python", "", path, code + 1))
+        yield from _classify(magic, NotebookCell("python", "", path, start + 1))
+        yield from _classify(lines[code:end], NotebookCell("python", "", path, code + 1))
         start = end + 1
 
 
-def _jupyter_cells(document: dict[str, object], path: Path) -> Iterator[Cell]:
+def _jupyter_cells(document: dict[str, object], path: Path) -> Iterator[NotebookCell]:
     metadata, cells = document.get("metadata") or {}, document["cells"]
     if not isinstance(metadata, dict) or not isinstance(cells, list):
         raise TypeError("its metadata or cells have the wrong type")
     about = metadata.get("application/vnd.databricks.v1+notebook") or metadata.get("kernelspec") or {}
     language = str(about.get("language") or "python").lower()
     if language != "python":
-        yield Cell("other", language, path, 1)
+        yield NotebookCell("other", language, path, 1)
         return
     for number, cell in enumerate(cells, 1):
         if cell["cell_type"] == "code":
-            yield from _classify("".join(cell["source"]).split("\n"), Cell("python", "", path, 1, number))
+            yield from _classify(
+                "".join(cell["source"]).split("\n"), NotebookCell("python", "", path, 1, number)
+            )
 
 
-def _classify(lines: list[str], cell: Cell) -> Iterator[Cell]:
+def _classify(lines: list[str], cell: NotebookCell) -> Iterator[NotebookCell]:
     first = next((n for n, line in enumerate(lines) if line.strip()), None)
     if first is None:
         return
@@ -181,7 +185,7 @@ def _classify(lines: list[str], cell: Cell) -> Iterator[Cell]:
         yield cell._replace(text="\n".join(lines))
 
 
-def _run_cell(text: str, cell: Cell) -> Cell:
+def _run_cell(text: str, cell: NotebookCell) -> NotebookCell:
     words = _RUN_WORD.findall("\n".join(line for line in text.split("\n") if not line.startswith("#")))
     path, *more = ["".join(word) for word in words if not word[0]] or [""]
     if more:
@@ -190,7 +194,7 @@ def _run_cell(text: str, cell: Cell) -> Cell:
     return cell._replace(kind="run", text=path, arguments=arguments)
 
 
-def _line_magics(lines: list[str], cell: Cell) -> Iterator[Cell]:
+def _line_magics(lines: list[str], cell: NotebookCell) -> Iterator[NotebookCell]:
     """Take `%` and `!` lines out of Python, in place. The compiler tells them from strings and operators."""
     for n, line in enumerate(lines):
         magic = _MAGIC.match(line)

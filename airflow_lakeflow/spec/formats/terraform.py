@@ -21,7 +21,7 @@ _PLURALS = {
 _TERRAFORM_ONLY = frozenset({"always_running", "control_run_state", "timeouts", "provider_config"})
 _ZERO_MATTERS = frozenset({"enabled", "default", "left", "right", "min_workers", "start_hour"})
 _GIT_FIELDS = ("url", "provider", "branch", "tag", "commit")
-_JOB = schema.Record({**schema.TASK.fields, **schema.JOB.fields})
+_JOB = schema.Fields({**schema.TASK.fields, **schema.JOB.fields})
 """A job of API 2.0 holds its one task's fields itself."""
 
 
@@ -47,7 +47,7 @@ def _resources(module: dict[str, Any]) -> Iterator[dict[str, Any]]:
         yield from _resources(child)
 
 
-def _block(attributes: dict[str, Any], shape: schema.Record) -> dict[str, Any]:
+def _block(attributes: dict[str, Any], shape: schema.Fields) -> dict[str, Any]:
     block = Derived({}, attributes)
     for written, value in attributes.items():
         name = written if written in shape.fields else _PLURALS.get(written, written)
@@ -65,6 +65,6 @@ def _attribute(value: Any, kind: schema.Kind | None) -> Any:
         return value
     shape = kind.item if isinstance(kind, schema.ListOf) else kind
     blocks = [
-        _block(item, shape if isinstance(shape, schema.Record) else schema.Record({})) for item in value
+        _block(item, shape if isinstance(shape, schema.Fields) else schema.Fields({})) for item in value
     ]
     return blocks[0] if len(blocks) == 1 and not isinstance(kind, schema.ListOf) else blocks

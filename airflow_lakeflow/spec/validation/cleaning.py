@@ -17,10 +17,10 @@ from airflow_lakeflow.spec.validation.schema import (
     TASK,
     TEXT,
     Choice,
+    Fields,
     Integer,
     Kind,
     ListOf,
-    Record,
 )
 from airflow_lakeflow.spec.validation.spelling import intended
 
@@ -89,7 +89,7 @@ class _Cleaner:
         self.task_key = ""
         self.siblings = draft.tasks
 
-    def record(self, raw: dict[str, Any], shape: Record) -> dict[str, Any]:
+    def record(self, raw: dict[str, Any], shape: Fields) -> dict[str, Any]:
         found = {}
         fields = shape.fields
         for name, value in raw.items():
@@ -107,7 +107,7 @@ class _Cleaner:
                 return self.incomplete(raw, shape, found)
         return found
 
-    def incomplete(self, raw: dict[str, Any], shape: Record, found: dict[str, Any]) -> dict[str, Any]:
+    def incomplete(self, raw: dict[str, Any], shape: Fields, found: dict[str, Any]) -> dict[str, Any]:
         absent = [name for name in shape.required if raw.get(name) in (None, "", [], {})]
         if absent and (found or shape is TASK):
             self.error("missing-field", f"{' and '.join(absent)} must be set here.", where(raw))
@@ -128,7 +128,7 @@ class _Cleaner:
         self.draft.dropped.append((value, where(parent, name)))
         return None
 
-    def structure(self, value: Any, shape: Record, parent: dict[str, Any], name: str) -> Any:
+    def structure(self, value: Any, shape: Fields, parent: dict[str, Any], name: str) -> Any:
         if not isinstance(value, dict):
             example = f" such as {{{shape.required[0]}: ...}}" if shape.required else ""
             return None if value == [] else self.mismatch(value, f"a mapping{example}", parent, name)
@@ -159,7 +159,7 @@ class _Cleaner:
 
     def empty_body(self, raw: dict[str, Any], name: str, key: str) -> None:
         shape = TASK.fields.get(name)
-        if isinstance(shape, Record) and shape.required:
+        if isinstance(shape, Fields) and shape.required:
             message = f"{name} needs {' and '.join(shape.required)}."
             self.draft.error("missing-field", message, where(raw, name), key)
 
@@ -215,7 +215,7 @@ class _Cleaner:
             found = json.dumps(value, ensure_ascii=False)
         return self.mismatch(value, kind.description, parent, name) if found is None else found
 
-    def unknown(self, raw: dict[str, Any], name: str, shape: Record) -> Any:
+    def unknown(self, raw: dict[str, Any], name: str, shape: Fields) -> Any:
         value = raw[name]
         if value in (None, "", [], {}):
             return None
@@ -249,7 +249,7 @@ class _Cleaner:
 
 
 _METHODS: dict[type, Callable[[_Cleaner, Any, Any, dict[str, Any], str], Any]] = {
-    Record: _Cleaner.structure,
+    Fields: _Cleaner.structure,
     ListOf: _Cleaner.items,
     schema.TextMap: _Cleaner.text_map,
     Integer: _Cleaner.integer,

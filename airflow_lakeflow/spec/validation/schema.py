@@ -38,14 +38,14 @@ class TextMap(NamedTuple):
     """A mapping of the user's own names to text."""
 
 
-class Record(NamedTuple):
+class Fields(NamedTuple):
     """A mapping with known fields."""
 
     fields: dict[str, "Kind"]
     required: tuple[str, ...] = ()
 
 
-Kind: TypeAlias = Scalar | Integer | Choice | ListOf | TextMap | Record
+Kind: TypeAlias = Scalar | Integer | Choice | ListOf | TextMap | Fields
 
 TEXT = Scalar("text")
 EXACT_TEXT = Scalar("a single value")
@@ -60,8 +60,8 @@ CALENDAR_TEXT = Scalar("one line of text")
 JOB_ID = Integer(0, 2**63 - 1)
 
 
-def _record(texts: str = "", /, *required: str, **fields: Kind) -> Record:
-    return Record({**dict.fromkeys(texts.split(), TEXT), **fields}, required)
+def _record(texts: str = "", /, *required: str, **fields: Kind) -> Fields:
+    return Fields({**dict.fromkeys(texts.split(), TEXT), **fields}, required)
 
 
 def _each(kind: Kind, names: str) -> dict[str, Kind]:

@@ -10,10 +10,10 @@ from airflow_lakeflow.engine.local.pool import LocalBodies
 from airflow_lakeflow.engine.local.runner import run_attempt
 from airflow_lakeflow.engine.scenarios.model import TaskScript
 from airflow_lakeflow.semantics.task_types import NOTEBOOK, SCRIPT
+from airflow_lakeflow.spec.code.locations import LANGUAGE_SUFFIXES
 from airflow_lakeflow.testing.standin.api.files import FilesApi, canonical
 from airflow_lakeflow.testing.standin.work import Work, finish_after
 from airflow_lakeflow.workspace.bridge import is_bridge
-from airflow_lakeflow.workspace.export.sources import LANGUAGE_SUFFIXES
 
 
 class CodePlayer:

@@ -7,9 +7,9 @@ import posixpath
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from airflow_lakeflow.spec.code.locations import LANGUAGE_SUFFIXES
 from airflow_lakeflow.spec.model import DeployValue, Job
 from airflow_lakeflow.testing.standin.api.objects import KINDS
-from airflow_lakeflow.workspace.export.sources import LANGUAGE_SUFFIXES
 from airflow_lakeflow.workspace.user_names import short_names
 
 if TYPE_CHECKING:

@@ -14,13 +14,13 @@ from airflow_lakeflow.semantics.selection import Selection
 from airflow_lakeflow.semantics.states import Reading, RunIf
 from airflow_lakeflow.spec.model import Job, Task
 from airflow_lakeflow.translate.plan import Node
-from airflow_lakeflow.translate.wiring.ordering import Mark, Timing, plan_waits
+from airflow_lakeflow.translate.wiring.ordering import Marks, Timing, plan_waits
 
 _GATE = "airflow_lakeflow.operators.gate:LakeflowGate"
 _NONE_FAILED = "none_failed_min_one_success"
 
 
-class Rule(NamedTuple):
+class NodeRule(NamedTuple):
     """When one node runs."""
 
     trigger_rule: str
@@ -56,19 +56,21 @@ class Wiring:
         self._optional = excludable(job, selection, reading)
         timings = {task.task_key: self._timing(task) for task in job.ordered}
         if closed:
-            timings[END] = Timing(job.leaves, Mark.NONE, Mark.NONE, Mark.ANY)
+            timings[END] = Timing(job.leaves, Marks.NONE, Marks.NONE, Marks.ANY)
         self._waits = plan_waits(timings)
         self.shared = {node_id for gates in self._waits.gates.values() for node_id in gates}
         """The gates that serve several tasks."""
 
-    def rule(self, task: Task) -> Rule:
+    def rule(self, task: Task) -> NodeRule:
         """The rule under which a task runs exactly when Lakeflow would run it."""
         key, selection = task.task_key, self._selection
         if not task.depends_on:
-            return Rule("all_done" if selection.skips(key) and self._guard else "all_success", [*self._guard])
+            return NodeRule(
+                "all_done" if selection.skips(key) and self._guard else "all_success", [*self._guard]
+            )
         waits, edges = self._ancestors_to_wait_for(key), selection.deciding_edges(task)
         if selection.skips(key) or not edges:
-            core = Rule("all_done", _unique(edge.task_key for edge in task.depends_on))
+            core = NodeRule("all_done", _unique(edge.task_key for edge in task.depends_on))
         else:
             waits = [edge.task_key for edge in task.depends_on if selection.skips(edge.task_key)] + waits
             core = self._core(task, edges)
@@ -81,65 +83,67 @@ class Wiring:
         leaves, waits = self._job.leaves, self._ancestors_to_wait_for(END)
         comment = "The job's result: it fails only if a leaf did. An excluded leaf is fine."
         if len(leaves) <= 1 and not waits:
-            rule = Rule("none_failed", leaves + self._guard)
+            rule = NodeRule("none_failed", leaves + self._guard)
             if self._guard:
-                rule = Rule("all_success", [self._gate(END, "ok", *rule[:2]), *self._guard])
+                rule = NodeRule("all_success", [self._gate(END, "ok", *rule[:2]), *self._guard])
         else:
             done = self._gate(END, "wait", "all_done", _unique(leaves + waits))
             ok = self._gate(END, "ok", "none_failed", [*leaves, done, *self._guard])
             if self._guard:
                 ok = self._gate(END, "started", "all_success", [ok, *self._guard])
             # `ok` fails early. one_success passes that on only once its other upstream has been skipped.
-            rule = Rule("one_success", [ok, self._gate(END, "late", "all_failed", [done])])
+            rule = NodeRule("one_success", [ok, self._gate(END, "late", "all_failed", [done])])
         self.nodes.append(gate(END, rule.trigger_rule, rule.upstream, comment))
         return END
 
-    def _core(self, task: Task, edges: Sequence[Dependency]) -> Rule:
+    def _core(self, task: Task, edges: Sequence[Dependency]) -> NodeRule:
         key, run_if, upstream = task.task_key, task.run_if, [edge_node(edge) for edge in edges]
         optional = [edge.outcome is not None or edge.task_key in self._optional for edge in edges]
         single = len(edges) == 1
         if run_if in FAILURE_HANDLERS:
             if single or run_if is RunIf.ALL_FAILED:
-                return Rule("all_failed", upstream)
-            return Rule("one_failed", upstream, fires_early=True)
+                return NodeRule("all_failed", upstream)
+            return NodeRule("one_failed", upstream, fires_early=True)
         if run_if is RunIf.ALL_DONE:
             return self._all_done(key, upstream, all(optional))
         if run_if is RunIf.AT_LEAST_ONE_SUCCESS and not single:
             return self._at_least_one_success(key, upstream, any(optional))
         if single or not any(optional):
-            return Rule("all_success", upstream)
+            return NodeRule("all_success", upstream)
         if run_if is RunIf.ALL_SUCCESS and self._reading is Reading.OBSERVED:
             return self._observed_all_success(key, upstream)
-        return Rule(_NONE_FAILED, upstream, "An excluded dependency does not stop it, unless all are.")
+        return NodeRule(_NONE_FAILED, upstream, "An excluded dependency does not stop it, unless all are.")
 
-    def _all_done(self, key: str, upstream: list[str], all_optional: bool) -> Rule:
+    def _all_done(self, key: str, upstream: list[str], all_optional: bool) -> NodeRule:
         if not all_optional:
-            return Rule("all_done", upstream)
+            return NodeRule("all_done", upstream)
         comment = "Even ALL_DONE is excluded when all its dependencies are."
         if len(upstream) == 1:
-            return Rule("none_skipped", upstream, comment)
-        return Rule("none_skipped", [self._gate(key, "any_success", "one_success", upstream)], comment, True)
+            return NodeRule("none_skipped", upstream, comment)
+        return NodeRule(
+            "none_skipped", [self._gate(key, "any_success", "one_success", upstream)], comment, True
+        )
 
-    def _at_least_one_success(self, key: str, upstream: list[str], any_optional: bool) -> Rule:
+    def _at_least_one_success(self, key: str, upstream: list[str], any_optional: bool) -> NodeRule:
         if not any_optional or self._reading is Reading.OBSERVED:
-            return Rule("one_success", upstream, fires_early=True)
+            return NodeRule("one_success", upstream, fires_early=True)
         none_skipped = self._gate(key, "none_excluded", "none_skipped", upstream)
         unmixed = self._gate(key, "unmixed", "one_success", [*upstream, none_skipped])
         mixed = self._gate(key, "mixed", "one_failed", [unmixed])
         comment = "Beside a failed dependency, an excluded one counts as a success."
-        return Rule("one_success", [*upstream, mixed], comment, fires_early=True)
+        return NodeRule("one_success", [*upstream, mixed], comment, fires_early=True)
 
-    def _observed_all_success(self, key: str, upstream: list[str]) -> Rule:
+    def _observed_all_success(self, key: str, upstream: list[str]) -> NodeRule:
         # Plain all_success over a failed and a skipped upstream ends by whichever lands first.
         ok = self._gate(key, "none_failed", _NONE_FAILED, upstream)
         none_skipped = self._gate(key, "none_excluded", "none_skipped", upstream)
         failed = self._gate(key, "any_failed", "all_failed", [ok])
         not_excluded = self._gate(key, "not_excluded", "one_success", [none_skipped, failed])
-        return Rule(
+        return NodeRule(
             "all_success", [ok, not_excluded], "One excluded dependency excludes it, unless one failed."
         )
 
-    def _completed(self, task: Task, core: Rule, waits: list[str], guard: list[str]) -> Rule:
+    def _completed(self, task: Task, core: NodeRule, waits: list[str], guard: list[str]) -> NodeRule:
         """Add to a rule what it must wait for, and the guard."""
         if core.fires_early:
             waits = [edge.task_key for edge in task.depends_on] + waits
@@ -152,8 +156,8 @@ class Wiring:
             upstream, waits = _unique(upstream + waits), []
         wait = [self._gate(key, "wait", "all_done", _unique(waits))] if waits else []
         if trigger_rule == "all_success" or (trigger_rule in ("all_done", "none_skipped") and not guard):
-            return Rule(trigger_rule, upstream + wait + guard, comment)
-        return Rule(
+            return NodeRule(trigger_rule, upstream + wait + guard, comment)
+        return NodeRule(
             "all_success", [self._gate(key, "run_if", trigger_rule, upstream), *wait, *guard], comment
         )
 
@@ -173,30 +177,30 @@ class Wiring:
         parents = _unique(edge.task_key for edge in task.depends_on)
         live = len(selection.deciding_edges(task))
         if selection.skips(task.task_key) or not live:
-            return Timing(parents, Mark.NONE, Mark.NONE, Mark.ANY)
+            return Timing(parents, Marks.NONE, Marks.NONE, Marks.ANY)
         gets, early, runs_on = _MARKS[run_if, live > 1]
         if task.task_key not in self._optional:
-            gets = Mark(gets.value & ~Mark.SKIPPED.value)
+            gets = Marks(gets.value & ~Marks.SKIPPED.value)
         if run_if is RunIf.ALL_SUCCESS and self._reading is Reading.OBSERVED:
-            runs_on = Mark.NONE
+            runs_on = Marks.NONE
         # A disabled parent is only waited for, so any mark can come before it has finished.
-        return Timing(parents, gets, Mark.ANY if live < len(task.depends_on) else early, runs_on)
+        return Timing(parents, gets, Marks.ANY if live < len(task.depends_on) else early, runs_on)
 
 
-_K, _U = Mark.SKIPPED, Mark.UPSTREAM_FAILED
+_K, _U = Marks.SKIPPED, Marks.UPSTREAM_FAILED
 _MARKS = {
     # (run_if, several dependencies): the fields of Timing
-    (RunIf.ALL_SUCCESS, False): (Mark.ANY, Mark.NONE, Mark.NONE),
-    (RunIf.ALL_SUCCESS, True): (Mark.ANY, _U, _K),
-    (RunIf.NONE_FAILED, False): (Mark.ANY, Mark.NONE, Mark.NONE),
-    (RunIf.NONE_FAILED, True): (Mark.ANY, _U, _K),
-    (RunIf.AT_LEAST_ONE_SUCCESS, False): (Mark.ANY, Mark.NONE, Mark.NONE),
-    (RunIf.AT_LEAST_ONE_SUCCESS, True): (Mark.ANY, Mark.NONE, Mark.ANY),
-    (RunIf.ALL_DONE, False): (_K, Mark.NONE, _U),
-    (RunIf.ALL_DONE, True): (_K, Mark.NONE, Mark.ANY),
-    (RunIf.AT_LEAST_ONE_FAILED, False): (_K, Mark.NONE, _U),
-    (RunIf.AT_LEAST_ONE_FAILED, True): (_K, Mark.NONE, Mark.ANY),
-    (RunIf.ALL_FAILED, False): (_K, Mark.NONE, _U),
+    (RunIf.ALL_SUCCESS, False): (Marks.ANY, Marks.NONE, Marks.NONE),
+    (RunIf.ALL_SUCCESS, True): (Marks.ANY, _U, _K),
+    (RunIf.NONE_FAILED, False): (Marks.ANY, Marks.NONE, Marks.NONE),
+    (RunIf.NONE_FAILED, True): (Marks.ANY, _U, _K),
+    (RunIf.AT_LEAST_ONE_SUCCESS, False): (Marks.ANY, Marks.NONE, Marks.NONE),
+    (RunIf.AT_LEAST_ONE_SUCCESS, True): (Marks.ANY, Marks.NONE, Marks.ANY),
+    (RunIf.ALL_DONE, False): (_K, Marks.NONE, _U),
+    (RunIf.ALL_DONE, True): (_K, Marks.NONE, Marks.ANY),
+    (RunIf.AT_LEAST_ONE_FAILED, False): (_K, Marks.NONE, _U),
+    (RunIf.AT_LEAST_ONE_FAILED, True): (_K, Marks.NONE, Marks.ANY),
+    (RunIf.ALL_FAILED, False): (_K, Marks.NONE, _U),
     (RunIf.ALL_FAILED, True): (_K, _K, _U),
 }
 

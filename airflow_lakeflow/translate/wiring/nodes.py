@@ -12,7 +12,7 @@ from airflow_lakeflow.semantics.states import Reading, RunIf
 from airflow_lakeflow.spec.model import Job, Task
 from airflow_lakeflow.translate.options import Options
 from airflow_lakeflow.translate.plan import Call, Node, Output
-from airflow_lakeflow.translate.wiring.gates import Rule, Wiring, gate
+from airflow_lakeflow.translate.wiring.gates import NodeRule, Wiring, gate
 
 _OPERATORS = "airflow_lakeflow.operators"
 _DEFAULT_MAX_MAP_LENGTH = 1024
@@ -69,7 +69,7 @@ class TaskNodes:
             if task.depends_on
         )
 
-    def _nodes(self, task: Task, rule: Rule) -> list[Node]:
+    def _nodes(self, task: Task, rule: NodeRule) -> list[Node]:
         key = task.task_key
         if self._selection.skips(key):
             why = "Left out by --only." if key in self._selection.left_out else "Disabled in Lakeflow."

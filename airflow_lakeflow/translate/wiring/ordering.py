@@ -16,7 +16,7 @@ from airflow_lakeflow.contract import settled_id
 _EDGES_WORTH_A_GATE = 8
 
 
-class Mark(IntFlag):
+class Marks(IntFlag):
     """The states that Airflow gives a task without running it."""
 
     NONE = 0
@@ -29,11 +29,11 @@ class Timing(NamedTuple):
     """What the ordering depends on, for one task."""
 
     parents: Sequence[str]
-    gets: Mark
+    gets: Marks
     """The marks that it can get."""
-    early: Mark
+    early: Marks
     """The marks that it can get before all its parents have finished."""
-    runs_on: Mark
+    runs_on: Marks
     """The marks on a parent that do not keep it from running."""
 
 
@@ -77,7 +77,7 @@ def _hasty(tasks: Mapping[str, Timing]) -> dict[str, int]:
     for key, task in tasks.items():
         above = reduce(or_, (hasty[parent] for parent in task.parents), 0)
         # A skip never follows from an upstream_failed parent alone, but upstream_failed can follow anything.
-        inherited = (above & Mark.SKIPPED.value) | (Mark.UPSTREAM_FAILED.value if above else 0)
+        inherited = (above & Marks.SKIPPED.value) | (Marks.UPSTREAM_FAILED.value if above else 0)
         hasty[key] = (task.early.value | inherited) & task.gets.value
     return hasty
 

@@ -7,11 +7,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from airflow_lakeflow.semantics.task_types import FOR_EACH, NOTEBOOK, SCRIPT, SQL
+from airflow_lakeflow.spec.code.locations import LANGUAGE_SUFFIXES, code_path
 from airflow_lakeflow.spec.code.notebooks import parse_cells
 from airflow_lakeflow.workspace.api_error import unusable
 from airflow_lakeflow.workspace.client import Client, Json
-
-LANGUAGE_SUFFIXES = {"PYTHON": ".py", "SQL": ".sql", "SCALA": ".scala", "R": ".r"}
 
 
 class Source(NamedTuple):
@@ -27,16 +26,10 @@ def source_paths(settings: Json) -> Iterator[str]:
     default = "GIT" if "git_source" in settings else "WORKSPACE"
     for outer in settings.get("tasks", ()):
         task = outer.get(FOR_EACH, {}).get("task", outer)
-        holders = {
-            "notebook_path": task.get(NOTEBOOK, {}),
-            "python_file": task.get(SCRIPT, {}),
-            "path": task.get(SQL, {}).get("file", {}),
-        }
-        for field, holder in holders.items():
-            path = holder.get(field, "")
-            in_workspace = path.startswith("/") and not path.startswith(("/Volumes/", "/dbfs/"))
-            if in_workspace and holder.get("source", default) == "WORKSPACE" and "{{" not in path:
-                yield plain_path(path)
+        for code in (code_path(kind, task[kind]) for kind in (NOTEBOOK, SCRIPT, SQL) if kind in task):
+            in_workspace = code.workspace_path and (code.source or default) == "WORKSPACE"
+            if in_workspace and code.path.startswith("/") and "{{" not in code.path:
+                yield plain_path(code.path)
 
 
 def plain_path(path: str) -> str:

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from airflow_lakeflow.engine.bodies import Attempt
-from airflow_lakeflow.engine.local import pool as bodies
+from airflow_lakeflow.engine.local import pool
 from airflow_lakeflow.engine.local.runner import run_attempt
 from tests.support.local_code import LINGERS, PATIENCE, alive, pids_in, wait_until
 
@@ -33,7 +33,7 @@ def test_independent_tasks_run_at_the_same_time(project):
 
 
 def test_tasks_beyond_the_limit_wait_their_turn(project, monkeypatch):
-    monkeypatch.setattr(bodies, "MAX_PROCESSES", 1)
+    monkeypatch.setattr(pool, "MAX_PROCESSES", 1)
     alone = "import os, time\nos.mkdir('lock')\ntime.sleep(0.1)\nos.rmdir('lock')"
     assert project.run(*(project.script(key, alone) for key in "abc")).state == "SUCCESS"
 

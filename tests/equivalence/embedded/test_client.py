@@ -4,6 +4,7 @@ import pytest
 
 from airflow_lakeflow.equivalence.embedded.client import EmbeddedAirflow
 from airflow_lakeflow.errors import InputError
+from airflow_lakeflow.version_compat import AIRFLOW_3
 from tests.support.plain_dags import plain_dag
 
 pytestmark = pytest.mark.versions
@@ -63,6 +64,20 @@ def test_mapping_deferral_timeouts_and_the_environment(embedded_airflow):
     assert run.task("env").xcoms == {"return_value": "hello"}
 
 
+def test_one_runs_environment_does_not_reach_the_next(embedded_airflow):
+    source = plain_dag("embedded_env", 'Work(task_id="env", value=os.environ.get("GREETING", "unset"))')
+    runs = [embedded_airflow.run(source, env=env) for env in ({"GREETING": "hello"}, None)]
+    assert [run.task("env").xcoms["return_value"] for run in runs] == ["hello", "unset"]
+
+
+def test_a_run_can_be_dateless_and_wait_out_its_retries(embedded_airflow):
+    body = 'Work(task_id="a", value="fail", retries=1, retry_delay=timedelta(seconds=2))'
+    source = plain_dag("embedded_delay", f'Work(task_id="first") >> {body}')
+    run = embedded_airflow.run(source, dateless=True, retry_delays=True)
+    assert (run.logical_date is None, run.task("a").try_number) == (AIRFLOW_3, 2)
+    assert (run.task("a").start - run.task("first").end).total_seconds() >= 2
+
+
 def test_a_task_can_be_held_back(embedded_airflow):
     source = plain_dag(
         "embedded_order",
@@ -90,7 +105,7 @@ def test_the_users_airflow_is_left_alone_and_a_crash_is_survived(tmp_path, monke
     monkeypatch.setenv("AIRFLOW__DATABASE__SQL_ALCHEMY_CONN", f"sqlite:///{tmp_path}/mine.db")
     with EmbeddedAirflow() as airflow:
         with pytest.raises(InputError, match="airflow-stopped"):
-            airflow.load(plain_dag("crash", "os._exit(3)"))
-        assert list(airflow.load(CHAIN).dags) == ["embedded_chain"]
+            airflow.run(plain_dag("crash", "os._exit(3)"))
+        assert airflow.run(CHAIN).order == ["load", "publish"]
     assert list(tmp_path.iterdir()) == []
     assert not airflow.home.exists()

@@ -8,7 +8,7 @@ from random import Random
 import pytest
 
 from airflow_lakeflow.engine.simulation import simulate
-from airflow_lakeflow.equivalence.replay import check as replay_module
+from airflow_lakeflow.equivalence.replay import check
 from airflow_lakeflow.equivalence.replay.check import replay
 from airflow_lakeflow.runs.files import read_runs
 from airflow_lakeflow.runs.model import Run
@@ -105,12 +105,12 @@ def test_an_if_else_is_evaluated_where_its_operands_are_known():
 
 
 def test_a_faulty_translation_is_caught(monkeypatch):
-    def faulty(job, options, plan_job=replay_module.plan_job):
+    def faulty(job, options, plan_job=check.plan_job):
         plan = plan_job(job, options)
         next(node for node in plan.nodes if node.id == "victim").trigger_rule = "all_done"
         return plan
 
-    monkeypatch.setattr(replay_module, "plan_job", faulty)
+    monkeypatch.setattr(check, "plan_job", faulty)
     disagreements = found(record("FAILED", "a FAILED", "victim UPSTREAM_FAILED a"))
     assert ("airflow", "victim", "state") in disagreements
     assert {side for side, *_ in disagreements} == {"airflow"}

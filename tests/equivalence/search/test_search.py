@@ -5,7 +5,7 @@ import pytest
 from airflow_lakeflow import compare, simulate
 from airflow_lakeflow.equivalence.coverage import naive_difference
 from airflow_lakeflow.equivalence.model import batches
-from airflow_lakeflow.equivalence.model.faults import Fault, Mishap
+from airflow_lakeflow.equivalence.model.faults import Mishap, TaskFault
 from tests.support.jobs import condition, job, loop, task
 from tests.support.random_jobs import random_graph
 
@@ -101,7 +101,7 @@ def test_a_difference_that_takes_five_faults_is_shrunk_to_them(others, coverage)
 
 
 def test_single_and_double_faults_are_all_there():
-    faults = [Fault(f"t{n}", Mishap.FAILS) for n in range(300)]
+    faults = [TaskFault(f"t{n}", Mishap.FAILS) for n in range(300)]
     together = set()
     for batch in batches.few_faults(faults):
         columns = list(batch.columns.items())

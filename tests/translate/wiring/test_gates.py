@@ -10,8 +10,7 @@ from hypothesis import strategies as st
 from airflow_lakeflow import LakeflowDag, LakeflowTaskGroup, simulate
 from airflow_lakeflow.semantics.selection import ancestors
 from airflow_lakeflow.semantics.states import AIRFLOW_STATE
-from airflow_lakeflow.translate.wiring import gates as wiring
-from airflow_lakeflow.translate.wiring import ordering as waits
+from airflow_lakeflow.translate.wiring import gates, ordering
 from airflow_lakeflow.version_compat import DAG, BaseOperator
 from tests.support.jobs import READINGS, RUN_IFS, condition, expected_decision, job, task
 from tests.support.random_jobs import SCALE, random_graph, random_outcomes
@@ -110,7 +109,7 @@ def test_random_jobs_end_as_in_the_engine(seed):
 
 
 def test_shared_wait_gates_keep_the_order(monkeypatch):
-    monkeypatch.setattr(waits, "_EDGES_WORTH_A_GATE", -2)
+    monkeypatch.setattr(ordering, "_EDGES_WORTH_A_GATE", -2)
     for seed in range(int(15 * SCALE)):
         check_random_job(random.Random(seed), most=30)
 
@@ -155,14 +154,14 @@ def test_breaking_one_rule_is_caught(monkeypatch, run_if, reading, right, wrong)
     def broken(real):
         return lambda *arguments, **more: real(*(wrong if a == right else a for a in arguments), **more)
 
-    monkeypatch.setattr(wiring, "Rule", broken(wiring.Rule))
-    monkeypatch.setattr(wiring, "gate", broken(wiring.gate))
+    monkeypatch.setattr(gates, "NodeRule", broken(gates.NodeRule))
+    monkeypatch.setattr(gates, "gate", broken(gates.gate))
     with pytest.raises(AssertionError):
         check_cells(run_if, reading)
 
 
 def test_dropping_the_waits_is_caught(monkeypatch):
-    monkeypatch.setattr(wiring, "plan_waits", lambda timings: waits.Waits({}, {}))
+    monkeypatch.setattr(gates, "plan_waits", lambda timings: ordering.Waits({}, {}))
     with pytest.raises(AssertionError, match="before"):
         for seed in range(200):
             check_random_job(random.Random(seed))

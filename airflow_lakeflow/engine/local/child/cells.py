@@ -6,7 +6,7 @@ from types import CoroutineType
 from typing import Any
 
 from airflow_lakeflow.engine.local.child.dbutils import DBUtils, NotebookExit
-from airflow_lakeflow.spec.code.notebooks import Cell, NotebookError, read_cells, run_target
+from airflow_lakeflow.spec.code.notebooks import NotebookCell, NotebookError, read_cells, run_target
 
 _ALLOW_TOP_LEVEL_AWAIT = 0x2000
 """`ast.PyCF_ALLOW_TOP_LEVEL_AWAIT`, without the cost of importing `ast`."""
@@ -39,7 +39,7 @@ def _run_cells(path: Path, namespace: dict[str, Any], fresh: dict[str, Any], dbu
             namespace.update(fresh)
 
 
-def _run_python(cell: Cell, namespace: dict[str, Any]) -> None:
+def _run_python(cell: NotebookCell, namespace: dict[str, Any]) -> None:
     if cell.number:
         linecache.cache[cell.filename] = (0, None, cell.code.splitlines(keepends=True), cell.filename)
     result = eval(compile(cell.code, cell.filename, "exec", _ALLOW_TOP_LEVEL_AWAIT), namespace)

@@ -123,7 +123,7 @@ class TaskValues(_Utility):
         return values.get(key, default)
 
 
-class Jobs(_Utility):
+class JobsUtility(_Utility):
     """`dbutils.jobs`."""
 
     name = "dbutils.jobs"
@@ -217,7 +217,7 @@ class DBUtils(_Utility):
 
     def __init__(self, program: Mapping[str, Any], ask: Ask, secrets: Secrets) -> None:
         self.widgets = Widgets(program["widgets"])
-        self.jobs = Jobs(ask)
+        self.jobs = JobsUtility(ask)
         self.notebook = Notebook(program, ask)
         self.library = Library()
         self.secrets = secrets

@@ -60,8 +60,8 @@ def scheduler_dag(dag: Any) -> Any:
     return copy
 
 
-def create_manual_run(dag: Any, run_id: str, conf: Any, date: datetime, dateless: bool, session: Any) -> None:
-    """Add a running manual run, in place of any with that logical date. Airflow 2 has no dateless run."""
+def create_manual_run(dag: Any, run_id: str, conf: Any, date: datetime, session: Any) -> None:
+    """Add a running manual run, in place of any with that logical date."""
     now = datetime.now(UTC)
     interval = dag.timetable.infer_manual_data_interval(run_after=import_module("pendulum").instance(date))
     common = {"dag": dag, "run_id": run_id, "conf": conf, "start_date": now, "session": session}
@@ -74,8 +74,8 @@ def create_manual_run(dag: Any, run_id: str, conf: Any, date: datetime, dateless
 
     get_or_create_dagrun(
         **common,
-        logical_date=None if dateless else date,
-        data_interval=None if dateless else interval,
+        logical_date=date,
+        data_interval=interval,
         run_after=now,
         triggered_by=DagRunTriggeredByType.TEST,
         triggering_user_name=None,

@@ -1,12 +1,11 @@
-"""Inside a private Airflow: reading a run from the database, and clearing its task instances."""
+"""Inside a private Airflow: reading a run from the database."""
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from datetime import UTC, datetime
 from typing import Any
 
 from airflow.models.dagrun import DagRun
-from airflow.models.taskinstance import clear_task_instances
 from sqlalchemy import select
 
 from airflow_lakeflow.equivalence.embedded.client import RunResult, TaskResult
@@ -48,28 +47,6 @@ def read_run(session: Any, run: Any, log: Callable[[str, int], str]) -> RunResul
         str(run.run_type),
         dict(run.conf or {}),
     )
-
-
-def clear(
-    session: Any,
-    run: Any,
-    dag: Any,
-    task_ids: Sequence[str | tuple[str, int]] | None,
-    downstream: bool,
-    only_failed: bool,
-) -> None:
-    """Clear task instances, which queues their run again."""
-    chosen = set(dag.task_ids if task_ids is None else task_ids)
-    for task in [dag.get_task(each if isinstance(each, str) else each[0]) for each in chosen]:
-        if downstream:
-            chosen |= task.get_flat_relative_ids(upstream=False)
-    instances = [
-        each
-        for each in run.get_task_instances(session=session)
-        if each.task_id in chosen or (each.task_id, each.map_index) in chosen
-        if not only_failed or each.state in ("failed", "upstream_failed")
-    ]
-    clear_task_instances(instances, session)
 
 
 def _in_utc(moment: datetime | None) -> datetime | None:

@@ -7,25 +7,8 @@ from importlib.util import cache_from_source
 from pathlib import Path
 from typing import Any
 
-from airflow_lakeflow.equivalence.embedded.client import Loaded
 from airflow_lakeflow.equivalence.embedded.inside import compat
 from airflow_lakeflow.errors import InputError
-
-
-def load(path: Path) -> Loaded:
-    """Parse a file or a folder, and take each DAG through serialization and back."""
-    bag = compat.dag_bag(path)
-    serialization = compat.dag_serialization()
-    folder = path if path.is_dir() else path.parent
-    dags, errors = {}, {str(folder / file): text for file, text in bag.import_errors.items()}
-    for dag_id, dag in bag.dags.items():
-        try:
-            text = json.dumps(serialization.to_dict(dag))
-            serialization.from_dict(json.loads(text))
-            dags[dag_id] = json.loads(text)["dag"]
-        except Exception as error:
-            errors[dag.fileloc] = f"{dag_id} does not survive serialization: {error!r}"
-    return Loaded(dags, errors)
 
 
 def parse(file: Path) -> Any:

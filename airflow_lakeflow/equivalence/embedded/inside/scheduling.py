@@ -8,7 +8,7 @@ import os
 import time
 import traceback
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -24,16 +24,23 @@ from airflow_lakeflow.equivalence.embedded.inside import compat, database, parsi
 from airflow_lakeflow.equivalence.embedded.rpc import OUTPUT
 
 
-class _Run:
+class DrivenRun:
     """One DAG run, and what its tasks have printed."""
 
-    def __init__(self, dag: Any, run_id: str, last: Sequence[str], retry_delays: bool) -> None:
-        self.dag, self.run_id, self.last, self.retry_delays = dag, run_id, last, retry_delays
+    def __init__(self, dag: Any, last: Sequence[str] = ()) -> None:
+        self.dag, self.last, self.run_id = dag, last, f"manual__{datetime.now(UTC).isoformat()}"
         self.scheduler_dag = compat.scheduler_dag(dag)
         self.logs: dict[tuple[str, int], str] = defaultdict(str)
         self.order: list[str] = []
 
+    def create(self, conf: dict[str, Any], logical_date: datetime | None) -> None:
+        """Add the run to the database."""
+        with create_session() as session:
+            date = logical_date or datetime.now(UTC)
+            compat.create_manual_run(self.scheduler_dag, self.run_id, conf, date, session)
+
     def finish(self) -> RunResult:
+        """Take the run to its end, from wherever it stands."""
         self.order = []
         with Session(settings.engine, autoflush=False, expire_on_commit=False) as session:
             states = None
@@ -47,6 +54,10 @@ class _Run:
             result = database.read_run(session, run, lambda *key: self.logs[key])
         return result._replace(order=self.order)
 
+    def hurried(self, instances: Sequence[Any]) -> list[Any]:
+        """The task instances that get their next try at once."""
+        return [ti for ti in instances if ti.state == "up_for_retry"]
+
     def _step(self, session: Any, run: Any, before: list[Any] | None) -> list[Any] | None:
         """One pass of the scheduler, then the tasks that it chose. Returns the states if none ran."""
         run.schedule_tis(run.update_state(session=session)[0], session=session)
@@ -56,7 +67,7 @@ class _Run:
         states = [(ti.task_id, ti.state) for ti in instances]
         ready = [ti for ti in instances if ti.state in ("scheduled", "deferred")]
         batch = [ti for ti in ready if ti.task_id not in self.last]
-        retrying = [ti for ti in instances if ti.state == "up_for_retry" and not self.retry_delays]
+        retrying = self.hurried(instances)
         for ti in retrying:
             ti.task = self.scheduler_dag.get_task(ti.task_id)
         run.schedule_tis(retrying, session=session)
@@ -100,38 +111,18 @@ def _run_trigger(ti: Any, session: Any) -> None:
         Trigger.submit_event(row.id, event, session=session)
 
 
-_runs: dict[tuple[str, str], _Run] = {}
-
-
-def run(
-    file: Path,
-    dag_id: str | None,
-    conf: dict[str, Any],
-    logical_date: datetime | None,
-    dateless: bool,
-    last: Sequence[str],
-    retry_delays: bool,
-) -> RunResult:
-    """Start a manual run and take it to its end."""
+def stored_dag(file: Path, dag_id: str | None) -> Any:
+    """One DAG of a file, which the database then knows."""
     bag = parsing.parse(file)
     dag = parsing.choose(bag, dag_id, file)
     compat.store_dags(bag)
-    now = datetime.now(UTC)
-    started = _Run(dag, f"manual__{now.isoformat()}", last, retry_delays)
-    with create_session() as session:
-        compat.create_manual_run(
-            started.scheduler_dag, started.run_id, conf, logical_date or now, dateless, session
-        )
-    _runs[dag.dag_id, started.run_id] = started
+    return dag
+
+
+def run(
+    file: Path, dag_id: str | None, conf: dict[str, Any], logical_date: datetime | None, last: Sequence[str]
+) -> RunResult:
+    """Start a manual run and take it to its end."""
+    started = DrivenRun(stored_dag(file, dag_id), last)
+    started.create(conf, logical_date)
     return started.finish()
-
-
-def clear_and_resume(dag_id: str, run_id: str, conf: Mapping[str, Any] | None, **choice: Any) -> RunResult:
-    """Clear task instances of an earlier run, and take it to its end again."""
-    earlier = _runs[dag_id, run_id]
-    with create_session() as session:
-        row = database.find_run(session, dag_id, run_id)
-        database.clear(session, row, earlier.scheduler_dag, **choice)
-        if conf is not None:
-            row.conf = dict(conf)
-    return earlier.finish()

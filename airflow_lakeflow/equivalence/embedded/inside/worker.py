@@ -6,20 +6,17 @@ import sqlite3
 from collections.abc import Mapping
 from contextlib import closing, suppress
 from functools import cache, partial
-from importlib import import_module
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import Any
-from unittest.mock import patch
 
 from airflow_lakeflow.equivalence.embedded.rpc import serve
 from airflow_lakeflow.files import write_atomically
 
-_FUNCTIONS = {
-    "run": "embedded.inside.scheduling:run",
-    "clear": "embedded.inside.scheduling:clear_and_resume",
-    "load": "embedded.inside.parsing:load",
-    "describe": "user_dags.reader:describe",
-    "fire_times": "user_dags.reader:fire_times",
+FUNCTIONS = {
+    "run": "airflow_lakeflow.equivalence.embedded.inside.scheduling:run",
+    "describe": "airflow_lakeflow.equivalence.user_dags.reader:describe",
+    "fire_times": "airflow_lakeflow.equivalence.user_dags.reader:fire_times",
 }
 
 
@@ -53,12 +50,20 @@ def prepare_database() -> None:
 
 def _call(target: str, env: Mapping[str, str] | None = None, **arguments: Any) -> Any:
     prepare_database()
-    module, name = target.split(":")
-    function = getattr(import_module(f"airflow_lakeflow.equivalence.{module}"), name)
-    with patch.dict(os.environ, env or {}):
+    function, before = resolve_name(target), dict(os.environ)
+    os.environ.update(env or {})
+    try:
         return function(**arguments)
+    finally:
+        os.environ.clear()
+        os.environ.update(before)
+
+
+def main(functions: Mapping[str, str]) -> None:
+    """Answer calls of the functions, each given as `module:name`."""
+    gc.set_threshold(200_000)  # Starting Airflow makes millions of objects, and frees few.
+    serve({name: partial(_call, target) for name, target in functions.items()})
 
 
 if __name__ == "__main__":
-    gc.set_threshold(200_000)  # Starting Airflow makes millions of objects, and frees few.
-    serve({name: partial(_call, target) for name, target in _FUNCTIONS.items()})
+    main(FUNCTIONS)

@@ -22,7 +22,7 @@ _DOUBLED_PREFIX = re.compile(r"/Workspace/?(?=\$\{workspace\.(?:root|file|artifa
 _ROUNDS = 11
 PLACEHOLDER = re.compile(_OPEN + r"[^{}]*\}")
 
-Path = tuple[str | int, ...]
+Steps = tuple[str | int, ...]
 
 
 class Gap(NamedTuple):
@@ -47,7 +47,7 @@ class Resolver:
     a `Gap`, or None for plain text.
     """
 
-    def __init__(self, find: Callable[[Path], Any], size: int) -> None:
+    def __init__(self, find: Callable[[Steps], Any], size: int) -> None:
         self.open: dict[str, DeployValue | Gap] = {}
         self.notes: list[Finding] = []
         self._find = find

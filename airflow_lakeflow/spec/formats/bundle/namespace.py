@@ -11,8 +11,7 @@ from airflow_lakeflow.spec.documents.reading import absolute
 from airflow_lakeflow.spec.formats.bundle import resources
 from airflow_lakeflow.spec.formats.bundle.config import Config
 from airflow_lakeflow.spec.formats.bundle.git import git_details
-from airflow_lakeflow.spec.formats.bundle.interpolation import Gap, Resolver
-from airflow_lakeflow.spec.formats.bundle.interpolation import Path as Steps
+from airflow_lakeflow.spec.formats.bundle.interpolation import Gap, Resolver, Steps
 from airflow_lakeflow.spec.formats.bundle.variables import Lookup, variable_values
 from airflow_lakeflow.spec.model import DeployValue
 from airflow_lakeflow.wording import suggest
