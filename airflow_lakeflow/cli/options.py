@@ -55,6 +55,9 @@ ServerlessRetries = Annotated[
     int, Option("--serverless-retries", min=0, max=3, help="Retries that serverless auto-optimization adds.")
 ]
 ConnId = Annotated[str, Option("--conn-id", metavar="ID", help="The Airflow connection to Databricks.")]
+Profile = Annotated[
+    str | None, Option("--profile", "-p", metavar="NAME", help="A profile of ~/.databrickscfg.")
+]
 Strict = Annotated[bool, Option("--strict", help="Treat a job that differs as blocked.")]
 
 

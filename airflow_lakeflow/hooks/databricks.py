@@ -3,11 +3,11 @@
 import logging
 import ssl
 from collections.abc import Mapping
-from typing import Any, NoReturn
+from typing import Any
 
 import requests
 from airflow.providers.databricks.hooks.databricks_base import BaseDatabricksHook
-from tenacity import RetryCallState, retry_if_exception_type, stop_after_attempt
+from tenacity import retry_if_exception_type, stop_after_attempt
 
 from airflow_lakeflow.errors import LakeflowError
 from airflow_lakeflow.release import __version__
@@ -23,11 +23,7 @@ _QUIET.setLevel(logging.WARNING)
 
 
 class _RequestError(Exception):
-    """Carries an error of `requests` past the provider's handlers, which would keep only its text."""
-
-
-def _give_up(attempt: RetryCallState) -> NoReturn:
-    raise _RequestError(attempt.outcome and attempt.outcome.exception())
+    """Takes its cause, an error of `requests`, past the provider's handlers, which keep only the text."""
 
 
 class SingleRequestHook(BaseDatabricksHook):
@@ -41,7 +37,7 @@ class SingleRequestHook(BaseDatabricksHook):
             raise _provider_changed(f"its hook has no {gone[0]}")
         # The provider makes each request under these, those for an OAuth token too.
         failed = retry_if_exception_type(requests.RequestException)
-        self.retry_args = {"retry": failed, "stop": stop_after_attempt(1), "retry_error_callback": _give_up}
+        self.retry_args = {"retry": failed, "stop": stop_after_attempt(1), "retry_error_cls": _RequestError}
 
     @property
     def log(self) -> Any:
@@ -68,7 +64,7 @@ class SingleRequestHook(BaseDatabricksHook):
         try:
             answer: dict[str, Any] = self._do_api_call((method, path), dict(payload))
         except (_RequestError, requests.RequestException) as error:
-            cause = error.args[0] if isinstance(error, _RequestError) else error
+            cause: Any = error.__cause__ if isinstance(error, _RequestError) else error
             if isinstance(cause, requests.JSONDecodeError) and method != "GET" and not cause.doc.strip():
                 return {}
             raise _api_error(f"{method} {path}", cause) from None
@@ -87,11 +83,8 @@ class SingleRequestHook(BaseDatabricksHook):
 
 
 def _provider_changed(how: str) -> LakeflowError:
-    message = (
-        f"apache-airflow-providers-databricks seems to have changed: {how}. "
-        "Upgrade airflow-lakeflow, or go back to the provider that worked."
-    )
-    return LakeflowError.of("provider-changed", message)
+    advice = "Upgrade airflow-lakeflow, or go back to the provider that worked."
+    return LakeflowError.of("provider-changed", f"The Databricks provider seems to differ: {how}. {advice}")
 
 
 def _hung_up(error: object) -> bool:

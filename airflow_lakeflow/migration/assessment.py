@@ -7,7 +7,7 @@ from airflow_lakeflow.findings import Finding, Level, verdict
 from airflow_lakeflow.migration.capacity.costs import all_purpose_cost, serverless_obstacle
 from airflow_lakeflow.migration.capacity.demand import Demand, Horizon, job_demand
 from airflow_lakeflow.migration.capacity.prices import Prices
-from airflow_lakeflow.migration.cutover.steps import Cutover, CutoverStep, plan_cutover
+from airflow_lakeflow.migration.cutover.steps import Cutover, Todo, plan_cutover
 from airflow_lakeflow.migration.cutover.waves import Risk
 from airflow_lakeflow.migration.hazards import find_hazards
 from airflow_lakeflow.migration.history.summary import History
@@ -23,7 +23,7 @@ from airflow_lakeflow.wording import length_text
 STAY = "lakeflow"
 """The `mode` of a job that is not to move."""
 
-_LEAVE_PAUSED = CutoverStep(
+_LEAVE_PAUSED = Todo(
     "Deploy the DAG, and leave it paused. The job is paused in Lakeflow, so unpausing the DAG would start "
     "runs that do not happen today."
 )

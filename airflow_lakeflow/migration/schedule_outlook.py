@@ -1,11 +1,9 @@
 """A job's next fire times, what clock changes do to them, and which of them each orchestrator runs."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from datetime import datetime, timedelta
 from itertools import islice, takewhile
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from airflow_lakeflow.semantics.schedules.concurrency import (
     Concurrency,
@@ -16,11 +14,9 @@ from airflow_lakeflow.semantics.schedules.concurrency import (
 from airflow_lakeflow.semantics.schedules.fire_times import Clock, Period, Schedule, ticks
 from airflow_lakeflow.semantics.schedules.triggers import JobTrigger, clocks_of, read_triggers, waits
 from airflow_lakeflow.semantics.schedules.zones import clock_changes
+from airflow_lakeflow.spec.model import Job
 from airflow_lakeflow.translate.schedule.planner import is_built_in, timetable_for
 from airflow_lakeflow.wording import utc_text
-
-if TYPE_CHECKING:
-    from airflow_lakeflow.spec.model import Job
 
 
 class Outlook(NamedTuple):

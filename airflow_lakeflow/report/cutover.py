@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import TextIO
 
-from airflow_lakeflow.migration.cutover.steps import Cutover, CutoverStep
+from airflow_lakeflow.migration.cutover.steps import Cutover, Todo
 from airflow_lakeflow.terminal import paint, printable
 
 
@@ -21,7 +21,7 @@ def cutover_text(cutover: Cutover, stream: TextIO | None = None) -> str:
     return "\n".join(lines)
 
 
-def _numbered(steps: list[CutoverStep], stream: TextIO | None) -> Iterator[str]:
+def _numbered(steps: list[Todo], stream: TextIO | None) -> Iterator[str]:
     for number, step in enumerate(steps, 1):
         yield f"{number}. {printable(step.text)}"
         for line in filter(None, step.code.split("\n")):

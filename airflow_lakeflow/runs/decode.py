@@ -7,26 +7,20 @@ from typing import Any
 from airflow_lakeflow.errors import InputError
 from airflow_lakeflow.runs.encode import EXTENSION, FORMAT
 from airflow_lakeflow.runs.model import Run, TaskRun
-from airflow_lakeflow.runs.result import Result
+from airflow_lakeflow.runs.result import TERMINATION_CODES, Result
 from airflow_lakeflow.semantics.references.scope import Iteration, Trigger
 from airflow_lakeflow.semantics.states import SUCCEEDED, State
 from airflow_lakeflow.semantics.task_types import CONDITION, FOR_EACH, task_type
 
-_PHASES = ("queue", "setup", "execution", "cleanup")
+PHASES = ("queue", "setup", "execution", "cleanup")
 _RUN_FIELDS = frozenset(
     {"run_id", "attempt_number", "start_time", "end_time", "state", "status", "resolved_values", "iterations"}
     | {"run_page_url", "run_duration", "cluster_instance", "effective_performance_target", EXTENSION}
-    | {f"{phase}_duration" for phase in _PHASES}
+    | {f"{phase}_duration" for phase in PHASES}
 )
 _FINAL = frozenset({"TERMINATED", "SKIPPED", "INTERNAL_ERROR"})
-_BY_TERMINATION_CODE = {
-    "SUCCESS": State.SUCCESS,
-    "SUCCESS_WITH_FAILURES": State.SUCCESS_WITH_FAILURES,
-    "USER_CANCELED": State.CANCELED,
-    "CANCELED": State.CANCELED,
-    "DISABLED": State.DISABLED,
-    "MAX_CONCURRENT_RUNS_EXCEEDED": State.MAXIMUM_CONCURRENT_RUNS_REACHED,
-}
+# A timeout has the code CANCELED too, and `status` alone does not tell it from a cancel.
+_BY_CODE = {code: state for state, code in TERMINATION_CODES.items()} | {"CANCELED": State.CANCELED}
 
 
 def run_from_api(document: Mapping[str, Any]) -> Run:
@@ -46,9 +40,7 @@ def result_of(entry: Mapping[str, Any]) -> Result | None:
     code = details.get("code")
     # `state` is deprecated, but comes first: `status` has one code for Excluded and Upstream failed.
     if not state and status.get("state") == "TERMINATED":
-        return Result(
-            _BY_TERMINATION_CODE.get(code or "", State.FAILED), details.get("message", ""), code=code
-        )
+        return Result(_BY_CODE.get(code or "", State.FAILED), details.get("message", ""), code=code)
     named, message = state.get("result_state"), str(state.get("state_message", ""))
     life_cycle = state.get("life_cycle_state") or (named and "TERMINATED")
     if life_cycle not in _FINAL:
@@ -147,9 +139,7 @@ def _task_run(entry: Mapping[str, Any]) -> TaskRun:
         resolved=entry.get("resolved_values", {}).get(kind),
         iteration=Iteration(**ours["iteration"]) if "iteration" in ours else None,
         child=_run(ours["child"]) if "child" in ours else None,
-        phases={
-            phase: entry[f"{phase}_duration"] / 1000 for phase in _PHASES if f"{phase}_duration" in entry
-        },
+        phases={phase: entry[f"{phase}_duration"] / 1000 for phase in PHASES if f"{phase}_duration" in entry},
         **{name: ours[name] for name in ("reason", "because", "cause", "repair") if name in ours},
     )
     # A workspace lists iterations in input order, with each retry right after its predecessor.

@@ -28,7 +28,7 @@ class Result(NamedTuple):
     @property
     def termination_code(self) -> str:
         """`status.termination_details.code`."""
-        return self.code or _TERMINATION_CODES.get(self.state, "SKIPPED")
+        return self.code or TERMINATION_CODES.get(self.state, "SKIPPED")
 
     @property
     def error_code(self) -> str:
@@ -36,7 +36,7 @@ class Result(NamedTuple):
         return "" if self.state is State.SUCCESS else self.termination_code.title().replace("_", "")
 
 
-_TERMINATION_CODES = {
+TERMINATION_CODES = {
     State.SUCCESS: "SUCCESS",
     State.SUCCESS_WITH_FAILURES: "SUCCESS_WITH_FAILURES",
     State.FAILED: "RUN_EXECUTION_ERROR",

@@ -3,6 +3,7 @@
 from typing import Any
 
 from airflow_lakeflow.errors import InputError
+from airflow_lakeflow.runs.decode import PHASES
 from airflow_lakeflow.runs.encode import EXTENSION
 from airflow_lakeflow.spec.documents.located import Derived, where
 from airflow_lakeflow.spec.validation.cleaning import whole_number
@@ -12,10 +13,7 @@ _LAST_MILLISECOND = 253_402_300_799_000
 
 # A field's shape is a type, a list of one shape, or the shapes of an object's own fields.
 _Shape = Any
-_TIMES: _Shape = dict.fromkeys(
-    ("start_time", "end_time", *(f"{one}_duration" for one in ("queue", "setup", "execution", "cleanup"))),
-    float,
-)
+_TIMES: _Shape = dict.fromkeys(("start_time", "end_time", *(f"{one}_duration" for one in PHASES)), float)
 _ENDING: _Shape = {
     "state": dict.fromkeys(("life_cycle_state", "result_state", "state_message"), str),
     "status": {"state": str, "termination_details": {"code": str, "message": str}},

@@ -42,8 +42,12 @@ class Client:
     Paths start with the API's version, as in `2.2/jobs/get`. Failures raise `ApiError`.
     """
 
-    def __init__(self, transport: Transport, conn_id: str = "", *, patient: bool) -> None:
-        self._transport, self.conn_id, self._patient = transport, conn_id, patient
+    def __init__(self, connect: Callable[[], Transport], conn_id: str = "", *, patient: bool) -> None:
+        self._connect, self.conn_id, self._patient = connect, conn_id, patient
+
+    @cached_property
+    def _transport(self) -> Transport:
+        return self._connect()
 
     @property
     def url(self) -> str:
@@ -53,7 +57,7 @@ class Client:
     @cached_property
     def extra(self) -> Mapping[str, Any]:
         """The connection's extra fields."""
-        return dict(self._transport.extra)
+        return self._transport.extra
 
     def pause(self, seconds: float) -> float:
         """A pause between requests, within the limits that suit this connection."""
@@ -62,6 +66,13 @@ class Client:
 
     def request(self, method: str, path: str, payload: Mapping[str, Any] | None = None) -> Json:
         """Make a request once."""
+        try:
+            return self._transport.send(method, path, payload or {})
+        except ApiError as error:
+            if not self.conn_id or error.status not in (401, 403):
+                raise
+        # An Airflow connection's credentials may have been rotated since it was read.
+        self.__dict__.pop("_transport", None)
         return self._transport.send(method, path, payload or {})
 
     def call(self, method: str, path: str, payload: Mapping[str, Any] | None = None) -> Json:
@@ -81,8 +92,7 @@ class Client:
                 log.warning("%s. Trying again in %.0f s.", error, wait)
             time.sleep(wait)
 
-    def pages(self, path: str, payload: Mapping[str, Any] | None = None) -> Iterator[Json]:
-        """Each page of a GET."""
+    def _pages(self, path: str, payload: Mapping[str, Any] | None = None) -> Iterator[Json]:
         query, seen = dict(payload or {}), set()
         while True:
             page = self.call("GET", path, query)
@@ -97,16 +107,16 @@ class Client:
 
     def items(self, path: str, array: str, payload: Mapping[str, Any] | None = None) -> Iterator[Json]:
         """The items of a list, from all its pages. An empty list comes without its array."""
-        return (item for page in self.pages(path, payload) for item in page.get(array, ()))
+        return (item for page in self._pages(path, payload) for item in page.get(array, ()))
 
     def get_run(self, run_id: int, **query: bool) -> Json:
         """A run in full, with its repairs."""
         payload = {"run_id": run_id, "include_history": True, **query}
-        return merged(list(self.pages("2.2/jobs/runs/get", payload)))
+        return merged(list(self._pages("2.2/jobs/runs/get", payload)))
 
     def get_job(self, job_id: int) -> Json:
         """A saved job in full."""
-        pages = list(self.pages("2.2/jobs/get", {"job_id": job_id}))
+        pages = list(self._pages("2.2/jobs/get", {"job_id": job_id}))
         return merged(pages) | {"settings": merged([page.get("settings", {}) for page in pages])}
 
     def get_output(self, task_run_id: int) -> Json:

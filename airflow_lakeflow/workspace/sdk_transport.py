@@ -13,7 +13,7 @@ RETRY_SECONDS = 60
 
 def sign_in(profile: str | None) -> Client:
     """A client for a profile of `~/.databrickscfg`, or for the SDK's usual variables."""
-    return Client(_SdkTransport(profile), patient=False)
+    return Client(lambda: _SdkTransport(profile), patient=False)
 
 
 class _SdkTransport:

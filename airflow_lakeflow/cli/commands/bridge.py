@@ -4,19 +4,17 @@ from typing import Annotated
 
 from typer import Option
 
-from airflow_lakeflow.workspace.bridge import DEFAULT_PATH
+from airflow_lakeflow.cli.options import Profile
+from airflow_lakeflow.workspace.bridge import DEFAULT_PATH, source
 
 
 def command(
     path: Annotated[str, Option("--path", help="Where to put it in the workspace.")] = DEFAULT_PATH,
-    profile: Annotated[
-        str | None, Option("--profile", "-p", metavar="NAME", help="A profile of ~/.databrickscfg.")
-    ] = None,
+    profile: Profile = None,
     overwrite: Annotated[bool, Option("--overwrite", help="Replace something else at that path.")] = False,
     show: Annotated[bool, Option("--print", help="Print the notebook, and touch no workspace.")] = False,
 ) -> None:
     """Put the notebook that carries task values between runs in a workspace."""
-    from airflow_lakeflow.workspace.bridge import source
     from airflow_lakeflow.workspace.bridge.install import install
 
     if show:

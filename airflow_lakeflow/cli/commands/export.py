@@ -5,14 +5,12 @@ from typing import Annotated
 
 from typer import Option
 
-from airflow_lakeflow.cli.options import AsJson
+from airflow_lakeflow.cli.options import AsJson, Profile
 
 
 def command(
     output: Annotated[Path, Option("--output", "-o", metavar="DIR", help="The folder to write or resume.")],
-    profile: Annotated[
-        str | None, Option("--profile", "-p", metavar="NAME", help="A profile of ~/.databrickscfg.")
-    ] = None,
+    profile: Profile = None,
     job: Annotated[
         list[str] | None, Option("--job", metavar="NAME", help="Only this name, glob or id. Repeatable.")
     ] = None,

@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from airflow_lakeflow.translate.options import Options
 
 
-class CutoverStep(NamedTuple):
+class Todo(NamedTuple):
     """One thing to do, with the command or the YAML for it."""
 
     text: str
@@ -38,8 +38,8 @@ class Cutover(NamedTuple):
     job_key: str
     moved: list[JobTrigger]
     kept: list[JobTrigger]
-    steps: list[CutoverStep]
-    way_back: list[CutoverStep]
+    steps: list[Todo]
+    way_back: list[Todo]
 
     def to_json(self) -> dict[str, Any]:
         """The form that `--json` prints."""
@@ -64,30 +64,30 @@ def plan_cutover(
         return Cutover(job.key, moved, kept, [], [])
     dag = dag_id or safe_id(job.key)
     pause, unpause = (_set_status(job, moved, status) for status in ("PAUSED", "UNPAUSED"))
-    start = CutoverStep(f"Unpause the DAG{_when_to_start(moved)}", f"airflow dags unpause {dag}")
-    stop = CutoverStep("Pause the DAG when none of its runs is doing work.", f"airflow dags pause {dag}")
-    steps = [CutoverStep("Deploy the DAG. It arrives paused, so it starts nothing.")]
+    start = Todo(f"Unpause the DAG{_when_to_start(moved)}", f"airflow dags unpause {dag}")
+    stop = Todo("Pause the DAG when none of its runs is doing work.", f"airflow dags pause {dag}")
+    steps = [Todo("Deploy the DAG. It arrives paused, so it starts nothing.")]
     if any(trigger.kind in WATCHES for trigger in moved):
         # Airflow counts as new only what comes after its first look, so it has to look before Lakeflow stops.
         steps += [_moment(moved, now), start, *pause]
-        way_back = [CutoverStep("Pick a moment when no data is due."), *unpause, stop]
+        way_back = [Todo("Pick a moment when no data is due."), *unpause, stop]
     else:
         steps += [_moment(moved, now), *pause, *_cancel_continuous(job, moved), start]
         way_back = [stop, *unpause]
         if clocks_of(moved):
             way_back.insert(
-                0, CutoverStep("Start just after a tick's run has ended, and finish before the next tick.")
+                0, Todo("Start just after a tick's run has ended, and finish before the next tick.")
             )
     if waits(moved):
         text = "Mark the DAG's open run as failed, and forget what it has seen, ready for another cut-over."
-        way_back.append(CutoverStep(text, f"airflow variables delete {state_variable(dag)}"))
+        way_back.append(Todo(text, f"airflow variables delete {state_variable(dag)}"))
     return Cutover(job.key, moved, kept, steps, way_back)
 
 
-def _moment(moved: list[JobTrigger], now: datetime | None) -> CutoverStep:
+def _moment(moved: list[JobTrigger], now: datetime | None) -> Todo:
     kinds = {trigger.kind for trigger in moved}
     if "continuous" in kinds:
-        return CutoverStep("Pick a moment when the job can be down for a few minutes.")
+        return Todo("Pick a moment when the job can be down for a few minutes.")
     text = "Wait until the job has no run going or queued in Lakeflow."
     if not kinds.isdisjoint(WATCHES):
         text += (
@@ -105,7 +105,7 @@ def _moment(moved: list[JobTrigger], now: datetime | None) -> CutoverStep:
         text += " Do all the next steps before the next tick" + (
             f" (coming, in UTC: {times})." if times else "."
         )
-    return CutoverStep(text)
+    return Todo(text)
 
 
 def _when_to_start(moved: list[JobTrigger]) -> str:
@@ -119,18 +119,14 @@ def _when_to_start(moved: list[JobTrigger]) -> str:
     return "."
 
 
-def _cancel_continuous(job: Job, moved: list[JobTrigger]) -> list[CutoverStep]:
+def _cancel_continuous(job: Job, moved: list[JobTrigger]) -> list[Todo]:
     if moved[0].kind != "continuous":
         return []
     command = f"databricks jobs cancel-all-runs --job-id {job.job_id or 'JOB_ID'}"
-    return [
-        CutoverStep(
-            "Cancel Lakeflow's current run if it is still going, and wait until it has ended.", command
-        )
-    ]
+    return [Todo("Cancel Lakeflow's current run if it is still going, and wait until it has ended.", command)]
 
 
-def _set_status(job: Job, moved: list[JobTrigger], status: str) -> list[CutoverStep]:
+def _set_status(job: Job, moved: list[JobTrigger], status: str) -> list[Todo]:
     verb = status.removesuffix("D").capitalize()
     what = f"{verb} the {' and the '.join(map(str, moved))}"
     if not job.bundle:
@@ -139,28 +135,28 @@ def _set_status(job: Job, moved: list[JobTrigger], status: str) -> list[CutoverS
     why = (
         "Commit that and deploy it. A change made in the UI or through the API is undone by the next deploy."
     )
-    return [_bundle_edit(job, moved, status, what), CutoverStep(why, deploy)]
+    return [_bundle_edit(job, moved, status, what), Todo(why, deploy)]
 
 
-def _bundle_edit(job: Job, moved: list[JobTrigger], status: str, what: str) -> CutoverStep:
+def _bundle_edit(job: Job, moved: list[JobTrigger], status: str, what: str) -> Todo:
     if moved[0].field == "triggers":
         # A target's list is appended to the job's, so an entry cannot be overridden from there.
         where = " and ".join(f"resources.jobs.{job.key}.{trigger.path}" for trigger in moved)
         place = f" ({job.location})" if job.location.file else ""
-        return CutoverStep(f"{what}: set this in {where}{place}.", f"pause_status: {status}")
+        return Todo(f"{what}: set this in {where}{place}.", f"pause_status: {status}")
     path = [*(("targets", job.target) if job.target else ()), "resources", "jobs", job.key]
     lines = [f"{'  ' * depth}{_yaml_key(name)}:" for depth, name in enumerate(path)]
     indent = "  " * len(path)
     for field in dict.fromkeys(trigger.field for trigger in moved):
         lines += [f"{indent}{field}:", f"{indent}  pause_status: {status}"]
-    return CutoverStep(f"{what}: merge this into the bundle's databricks.yml.", "\n".join(lines))
+    return Todo(f"{what}: merge this into the bundle's databricks.yml.", "\n".join(lines))
 
 
 def _yaml_key(name: str) -> str:
     return name if name.replace("-", "_").isidentifier() else json.dumps(name)
 
 
-def _api_call(job: Job, moved: list[JobTrigger], status: str, what: str) -> list[CutoverStep]:
+def _api_call(job: Job, moved: list[JobTrigger], status: str, what: str) -> list[Todo]:
     """`jobs/update` replaces a top-level field whole, so the call carries all of it."""
     settings: dict[str, Any] = {}
     for trigger in moved:
@@ -173,7 +169,7 @@ def _api_call(job: Job, moved: list[JobTrigger], status: str, what: str) -> list
     text = (
         f"{what} (POST /api/2.2/jobs/update). If Terraform or a script deploys the job, change it there too."
     )
-    call = CutoverStep(text, f"databricks jobs update --json {shlex.quote(body)}")
+    call = Todo(text, f"databricks jobs update --json {shlex.quote(body)}")
     if job.job_id:
         return [call]
-    return [CutoverStep("Look up JOB_ID.", f"databricks jobs list --name {shlex.quote(job.name)}"), call]
+    return [Todo("Look up JOB_ID.", f"databricks jobs list --name {shlex.quote(job.name)}"), call]

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from airflow_lakeflow.findings import Level
 from airflow_lakeflow.migration.assessment import Assessment
-from airflow_lakeflow.migration.cutover.steps import CutoverStep
+from airflow_lakeflow.migration.cutover.steps import Todo
 from airflow_lakeflow.translate.options import Mode
 from airflow_lakeflow.wording import count, listed
 
@@ -20,7 +20,7 @@ class Invocation(NamedTuple):
     translating: Sequence[str] = ()
 
 
-def wave_steps(jobs: Sequence[Assessment], invocation: Invocation) -> Iterator[CutoverStep]:
+def wave_steps(jobs: Sequence[Assessment], invocation: Invocation) -> Iterator[Todo]:
     """From review to the first runs."""
     live = [one for one in jobs if one.live]
     paused = [one for one in jobs if one.cutover.moved and not one.live]
@@ -32,13 +32,13 @@ def wave_steps(jobs: Sequence[Assessment], invocation: Invocation) -> Iterator[C
     )
     if changes:
         names = listed([code for code, _ in changes.most_common()])
-        yield CutoverStep(f"Have each job's owner accept what differs: {names}.")
+        yield Todo(f"Have each job's owner accept what differs: {names}.")
     if any("bridge" in one.evidence.codes(one.recommendation.mode or Mode.JOB, Level.EXACT) for one in jobs):
         text = "Put the notebook that carries task values in the workspace, unless it is already there."
-        yield CutoverStep(text, "airflow-lakeflow bridge")
+        yield Todo(text, "airflow-lakeflow bridge")
     translate = _commands("translate", jobs, [*invocation.reading, *invocation.translating, "-o", "deploy"])
-    yield CutoverStep("Write the DAGs. For MWAA, add --mwaa with your Airflow version.", translate)
-    yield CutoverStep("Deploy them, and check that Airflow shows no import error. They arrive paused.")
+    yield Todo("Write the DAGs. For MWAA, add --mwaa with your Airflow version.", translate)
+    yield Todo("Deploy them, and check that Airflow shows no import error. They arrive paused.")
     if live:
         text = (
             f"Hand over the triggers of {count(len(live), 'job')}, one job at a time. This prints the "
@@ -46,31 +46,29 @@ def wave_steps(jobs: Sequence[Assessment], invocation: Invocation) -> Iterator[C
         )
         if any(trigger.kind == "job_completion" for one in live for trigger in one.live):
             text += " Do a job that waits for another before that other, with no run of either in between."
-        yield CutoverStep(text, _commands("cutover", live, invocation.reading))
+        yield Todo(text, _commands("cutover", live, invocation.reading))
     if by_hand:
-        yield CutoverStep(
+        yield Todo(
             f"Unpause the {count(len(by_hand), 'DAG')} with no schedule. Whoever starts those jobs today "
             "should trigger the DAG instead."
         )
     if paused:
-        yield CutoverStep(f"Leave {count(len(paused), 'DAG')} paused, to match Lakeflow: {_keys(paused)}.")
+        yield Todo(f"Leave {count(len(paused), 'DAG')} paused, to match Lakeflow: {_keys(paused)}.")
     if live or by_hand:
-        yield CutoverStep(
+        yield Todo(
             "Go on when the runs that fall due have succeeded. Keep the saved jobs: they are the way back."
         )
 
 
-def wave_way_back(jobs: Sequence[Assessment], invocation: Invocation) -> Iterator[CutoverStep]:
+def wave_way_back(jobs: Sequence[Assessment], invocation: Invocation) -> Iterator[Todo]:
     """Back to Lakeflow."""
-    yield CutoverStep("First take back any job of a later wave that starts or waits for one of these.")
+    yield Todo("First take back any job of a later wave that starts or waits for one of these.")
     if live := [one for one in jobs if one.live]:
         text = "Give the triggers back to Lakeflow, by the way back that this prints for each job."
-        yield CutoverStep(text, _commands("cutover", live, invocation.reading))
+        yield Todo(text, _commands("cutover", live, invocation.reading))
     if any(not one.cutover.moved for one in jobs):
-        yield CutoverStep(
-            "Pause the DAGs with no schedule, and have their callers start the saved jobs again."
-        )
-    yield CutoverStep("Remove the DAG files once none of their runs is going.")
+        yield Todo("Pause the DAGs with no schedule, and have their callers start the saved jobs again.")
+    yield Todo("Remove the DAG files once none of their runs is going.")
 
 
 def _commands(command: str, jobs: Sequence[Assessment], arguments: Sequence[str]) -> str:

@@ -36,7 +36,7 @@ class Side(NamedTuple):
     boxes: Sequence[Box]
 
 
-class Highlight(NamedTuple):
+class Flag(NamedTuple):
     """One difference."""
 
     task: str | None
@@ -50,7 +50,7 @@ class Pair(NamedTuple):
     title: str
     left: Side
     right: Side
-    marks: Sequence[Highlight]
+    marks: Sequence[Flag]
 
 
 def comparison_page(title: str, pairs: Iterable[Pair], summary: Sequence[str] = ()) -> str:
@@ -79,17 +79,15 @@ def run_pair(left: Run, right: Run, titles: tuple[str, str]) -> Pair:
     marks = []
     if left.state is not right.state:
         marks.append(
-            Highlight(
-                None, "result", f"The job: {left.state or 'RUNNING'} against {right.state or 'RUNNING'}."
-            )
+            Flag(None, "result", f"The job: {left.state or 'RUNNING'} against {right.state or 'RUNNING'}.")
         )
     for key in left.attempts | right.attempts:
         states = [shown_state(run[key]) if key in run.attempts else "no such task" for run in (left, right)]
         counts = [run.executions(key) for run in (left, right)]
         if states[0] != states[1]:
-            marks.append(Highlight(key, "state", f"{key}: {states[0]} against {states[1]}."))
+            marks.append(Flag(key, "state", f"{key}: {states[0]} against {states[1]}."))
         elif counts[0] != counts[1]:
-            marks.append(Highlight(key, "attempts", f"{key}: attempts {counts[0]} against {counts[1]}."))
+            marks.append(Flag(key, "attempts", f"{key}: attempts {counts[0]} against {counts[1]}."))
     return Pair(" and ".join(titles), _run_side(left, titles[0]), _run_side(right, titles[1]), marks)
 
 
@@ -98,7 +96,7 @@ def scenario_pairs(played: SideBySide, graphs: Mapping[str, Graph]) -> Iterator[
     run = played.lakeflow
     for column in played.columns:
         own = (found for found in played.differences if found.subject == column.subject)
-        marks = [Highlight(found.task, found.kind, found.sentence) for found in own]
+        marks = [Flag(found.task, found.kind, found.sentence) for found in own]
         name = f"Airflow ({column.subject}, {'real' if column.real else 'modelled'})"
         airflow = Side(name, column.result, list(_airflow_boxes(column, graphs[column.subject])))
         yield Pair(

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import contextmanager
 from datetime import datetime, timedelta
 from fnmatch import fnmatchcase
 from functools import partial
@@ -82,31 +83,24 @@ class _Export:
 
     def list_jobs(self, wanted: Sequence[str]) -> dict[int, str]:
         names: dict[int, str] = {}
-        try:
-            for page in self._client.pages("2.2/jobs/list", {"limit": 100}):
-                names |= {
-                    job["job_id"]: job.get("settings", {}).get("name", "") for job in page.get("jobs", ())
-                }
+        with self._needed("The jobs cannot be listed"):
+            for job in self._client.items("2.2/jobs/list", "jobs", {"limit": 100}):
+                names[job["job_id"]] = job.get("settings", {}).get("name", "")
                 self._progress("Listing jobs", len(names), None)
-        except ApiError as error:
-            raise self._failure(f"The jobs cannot be listed: {error.message}") from None
         chosen: dict[int, str] = {}
         for text in wanted:
             found = {one: name for one, name in names.items() if text in (name, str(one))}
             found = found or {one: name for one, name in names.items() if fnmatchcase(name, text)}
             if not found:
-                raise InputError.of(
-                    "unknown-job", f"No job in {self._client.url} has the name or id {text!r}."
-                )
+                message = f"No job in {self._client.url} has the name or id {text!r}."
+                raise InputError.of("unknown-job", message)
             chosen |= found
         return chosen if wanted else names
 
     def require_access(self) -> None:
         """An expired token is refused in the same way as one forbidden file, but must not end as complete."""
-        try:
+        with self._needed("Access was lost"):
             self._client.call("GET", "2.2/jobs/list", {"limit": 1})
-        except ApiError as error:
-            raise self._failure(f"Access was lost: {error.message}") from None
 
     def fetch_jobs(self, names: dict[int, str]) -> list[int]:
         folder, unreadable = self._target.staging / "jobs", []
@@ -198,9 +192,14 @@ class _Export:
                 task["iterations"] = loop.get("iterations", [])
         return run
 
-    def _failure(self, message: str) -> LakeflowError:
-        advice = "Run the same command again to resume."
-        return LakeflowError.of("export-failed", f"{self._client.url}: {message.rstrip('.')}. {advice}")
+    @contextmanager
+    def _needed(self, problem: str) -> Iterator[None]:
+        """Requests without which the export stops."""
+        try:
+            yield
+        except ApiError as error:
+            message = f"{problem}: {str(error).rstrip('.')}. Run the same command again to resume."
+            raise LakeflowError.of("export-failed", f"{self._client.url}: {message}") from None
 
     def _each(
         self, stage: str, items: Collection[_Item], fetch: Callable[[_Item], _Answer], total: int = 0
@@ -210,12 +209,12 @@ class _Export:
                 return item, fetch(item)
             except ApiError as error:
                 if error.status not in _ABOUT_ONE_OBJECT:
-                    raise self._failure(str(error)) from None
+                    raise
                 return item, error
 
         total = total or len(items)
         # Unlike an executor's, these threads do not hold up Ctrl-C while they wait to retry.
-        with ThreadPool(self._parallel) as pool:
+        with self._needed("The export stopped"), ThreadPool(self._parallel) as pool:
             for done, answer in enumerate(pool.imap(attempt, items), total - len(items) + 1):
                 yield answer
                 self._progress(stage, done, total)

@@ -37,7 +37,7 @@ class ExportFolder:
     def begin(self, request: dict[str, Any]) -> dict[str, Any]:
         """Resume an unfinished export of the same request, or start anew. Returns the manifest so far."""
         now, staged = datetime.now(UTC).replace(microsecond=0), _manifest(self.staging)
-        if staged and staged.get("request") == request and now - _time(staged) < RESUME_WITHIN:
+        if staged.get("request") == request and now - datetime.fromisoformat(staged["time"]) < RESUME_WITHIN:
             return staged
         manifest = {"format": EXPORT_FORMAT, "complete": False, "host": self._host, "time": now.isoformat()}
         manifest["request"] = request
@@ -80,10 +80,6 @@ class ExportFolder:
 def as_json(document: Any) -> bytes:
     """A file's content, indented so that findings can point at lines."""
     return json.dumps(document, indent=2).encode() + b"\n"
-
-
-def _time(manifest: dict[str, Any]) -> datetime:
-    return datetime.fromisoformat(manifest["time"])
 
 
 def _remove(folder: Path) -> None:
