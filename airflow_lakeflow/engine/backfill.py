@@ -3,33 +3,28 @@
 Source: https://docs.databricks.com/aws/en/jobs/backfill-jobs.
 """
 
-from __future__ import annotations
-
 import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from itertools import count, islice
-from typing import TYPE_CHECKING
 
+from airflow_lakeflow.engine.bodies import Bodies
 from airflow_lakeflow.engine.event_loop import EventLoop
 from airflow_lakeflow.engine.execution import Execution
+from airflow_lakeflow.engine.local.stubs import Stub
+from airflow_lakeflow.engine.scenarios.model import Scenario
 from airflow_lakeflow.errors import BlockedError, InputError
 from airflow_lakeflow.findings import Finding, Level
+from airflow_lakeflow.runs.model import Run
 from airflow_lakeflow.semantics.references.scope import Trigger
 from airflow_lakeflow.semantics.references.syntax import Reference, find_references, substitute
 from airflow_lakeflow.semantics.references.time_parts import time_part
 from airflow_lakeflow.semantics.retries import SERVERLESS_RETRIES
 from airflow_lakeflow.semantics.schedules.concurrency import Concurrency
+from airflow_lakeflow.semantics.schedules.intervals import Interval
 from airflow_lakeflow.semantics.states import Reading
-
-if TYPE_CHECKING:
-    from airflow_lakeflow.engine.bodies import Bodies
-    from airflow_lakeflow.engine.local.stubs import Stub
-    from airflow_lakeflow.engine.scenarios.model import Scenario
-    from airflow_lakeflow.runs.model import Run
-    from airflow_lakeflow.semantics.schedules.intervals import Interval
-    from airflow_lakeflow.spec.model import Job
+from airflow_lakeflow.spec.model import Job
 
 MAX_RUNS = 100
 """Lakeflow's limit."""

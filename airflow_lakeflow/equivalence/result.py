@@ -1,13 +1,10 @@
 """The parts of what a comparison found, as data."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from enum import StrEnum
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
-if TYPE_CHECKING:
-    from airflow_lakeflow.runs.model import Run
+from airflow_lakeflow.runs.model import Run
 
 TRANSLATION, NAIVE, DAG = "translation", "naive", "dag"
 """What Lakeflow is compared with: our translation, the same-name mapping, or a DAG file."""

@@ -46,8 +46,8 @@ def select(job: JobOutline, only: Sequence[str] = ()) -> Selection:
     named = {entry.strip("+") for entry in only}
     require_tasks(job, named)
     chosen = ancestors(job, (entry.strip("+") for entry in only if entry.startswith("+")))
-    chosen |= named | descendants(job, (entry.strip("+") for entry in only if entry.endswith("+")))
-    left_out = frozenset(job.by_key.keys() - chosen if only else ())
+    below = (entry.strip("+") for entry in only if entry.endswith("+"))
+    left_out = frozenset(job.by_key.keys() - named - chosen - descendants(job, below) if only else ())
     disabled: set[str] = set()
     for task in job.ordered:
         if task.task_key in left_out or task.task_key in named:

@@ -135,12 +135,17 @@ class Job(_Frozen):
         return tuple(self.by_key[key] for key in TopologicalSorter(graph).static_order())
 
     @cached_property
+    def parents(self) -> dict[str, list[str]]:
+        """For each task in dependency order, the tasks that it depends on directly."""
+        return {task.task_key: [*dict.fromkeys(key for key, _ in task.depends_on)] for task in self.ordered}
+
+    @cached_property
     def dependents(self) -> dict[str, list[str]]:
         """For each task, the tasks that depend on it directly."""
         dependents: dict[str, list[str]] = {task.task_key: [] for task in self.tasks}
-        for task in self.ordered:
-            for parent in dict.fromkeys(edge.task_key for edge in task.depends_on):
-                dependents[parent].append(task.task_key)
+        for key, parents in self.parents.items():
+            for parent in parents:
+                dependents[parent].append(key)
         return dependents
 
     @property

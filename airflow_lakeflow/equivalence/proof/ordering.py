@@ -75,9 +75,7 @@ def must_follow(flow: Flow, graph: Graph) -> dict[str, int]:
     for position, vertex in enumerate(graph.vertices):
         if vertex.task_key and vertex.role in WORK:
             work[vertex.task_key] |= 1 << position
-    parents = {task.task_key: [edge.task_key for edge in task.depends_on] for task in flow.job.ordered}
-    above = bits_above(parents, work)
-    found = {}
+    above, found = bits_above(flow.job.parents, work), {}
     for position, vertex in enumerate(graph.vertices):
         if key := vertex.task_key:
             # These two read the result of their own Lakeflow task's work.

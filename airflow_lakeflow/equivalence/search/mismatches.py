@@ -12,6 +12,7 @@ from airflow_lakeflow.equivalence.model.graph import WORK, Graph, Vertex
 from airflow_lakeflow.equivalence.model.lakeflow_side import Flow, LakeflowSweep
 from airflow_lakeflow.equivalence.model.trigger_rules import FAILED, RUNS, SKIPPED, SUCCESS, UPSTREAM_FAILED
 from airflow_lakeflow.equivalence.result import Kind
+from airflow_lakeflow.graphs import bits_above
 
 
 class Mismatch(NamedTuple):
@@ -93,18 +94,12 @@ class Sweeps:
         return found
 
     @cached_property
-    def _astray(self) -> dict[str | None, int]:
+    def _astray(self) -> dict[str, int]:
         """For each task, where one of its ancestors is in the wrong state."""
-        wrong: dict[str | None, int] = {}
+        wrong = dict.fromkeys(self.flow.job.parents, 0)
         for mismatch, where in self._states:
-            wrong[mismatch.task] = wrong.get(mismatch.task, 0) | where
-        above: dict[str | None, int] = {}
-        for task in self.flow.job.ordered if wrong else ():
-            scenarios = 0
-            for parent, _ in task.depends_on:
-                scenarios |= above[parent] | wrong.get(parent, 0)
-            above[task.task_key] = scenarios
-        return above
+            wrong[mismatch.task or ""] |= where
+        return bits_above(self.flow.job.parents, wrong) if self._states else {}
 
     def _attempts(self) -> Iterator[tuple[Mismatch, int]]:
         for vertex in self.graph.vertices:

@@ -58,7 +58,7 @@ class ScenarioWriter:
 
     @cached_property
     def _parameters(self) -> dict[str, str]:
-        """Stand-ins for the defaults that only a backfill can resolve."""
+        """Made-up values for the defaults that only a backfill can resolve."""
         return {
             name: str(_FILLER)
             for name, default in self._job.parameters.items()

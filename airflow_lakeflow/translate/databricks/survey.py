@@ -26,7 +26,7 @@ class Survey:
             for name, item in value.items():
                 if isinstance(item, str):
                     self._values.append(item)
-                else:
+                elif not isinstance(item, int):
                     self._walk(name, item)
         elif isinstance(value, list | tuple):
             for item in value:

@@ -1,11 +1,8 @@
 """Where Airflow would start runs that Lakeflow does not, or the reverse."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
 from itertools import combinations
-from typing import TYPE_CHECKING
 
 from airflow_lakeflow.findings import Finding, Level
 from airflow_lakeflow.semantics.schedules.concurrency import Concurrency
@@ -13,9 +10,7 @@ from airflow_lakeflow.semantics.schedules.fire_times import FLOOR, Clock, Schedu
 from airflow_lakeflow.semantics.schedules.intervals import duration_text
 from airflow_lakeflow.semantics.schedules.triggers import CLOCKS, JobTrigger, clocks_of, waits
 from airflow_lakeflow.semantics.schedules.words import in_words
-
-if TYPE_CHECKING:
-    from airflow_lakeflow.spec.model import Job
+from airflow_lakeflow.spec.model import Job
 
 _TIGHT = timedelta(hours=1)
 """With less room than this, a slow run can be expected to reach the next tick some day."""

@@ -1,18 +1,14 @@
 """Which of a job's triggers Airflow takes over, and which stay with Lakeflow and why."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 from urllib.parse import quote
 
 from airflow_lakeflow.findings import Finding, Level
 from airflow_lakeflow.semantics.schedules.triggers import CLOCKS, KINDS, JobTrigger, read_triggers
 from airflow_lakeflow.semantics.schedules.watching import volume_path
+from airflow_lakeflow.spec.model import Job
 from airflow_lakeflow.translate.options import Backend, CalendarOwner, Mode, Options
-
-if TYPE_CHECKING:
-    from airflow_lakeflow.spec.model import Job
 
 _KEEP = "Leave it unpaused there: those runs will not appear in Airflow, nor count towards its limit on runs."
 

@@ -1,10 +1,8 @@
 """A job's triggers and limit on runs as a DAG's schedule, and as tasks before and after the job."""
 
-from __future__ import annotations
-
 from datetime import UTC, datetime
 from functools import lru_cache
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from airflow_lakeflow.contract import NO_RUNS, WAIT, Role, completion_id
 from airflow_lakeflow.findings import Finding, Level
@@ -13,6 +11,8 @@ from airflow_lakeflow.semantics.schedules.fire_times import Clock, Period, Sched
 from airflow_lakeflow.semantics.schedules.triggers import JobTrigger, clocks_of, waits
 from airflow_lakeflow.semantics.schedules.unix_cron import unix_spelling
 from airflow_lakeflow.semantics.schedules.zones import ScheduleError, changing_hours, iana_name
+from airflow_lakeflow.spec.model import Job
+from airflow_lakeflow.translate.options import Options
 from airflow_lakeflow.translate.plan import Call, Name, Node
 from airflow_lakeflow.translate.schedule.findings import calendar_findings
 from airflow_lakeflow.translate.schedule.ownership import (
@@ -21,10 +21,6 @@ from airflow_lakeflow.translate.schedule.ownership import (
     divide_triggers,
     watched_status,
 )
-
-if TYPE_CHECKING:
-    from airflow_lakeflow.spec.model import Job
-    from airflow_lakeflow.translate.options import Options
 
 CONFIG = "<config>"
 """Stands for the DAG's shared `JobConfig` among a node's arguments."""

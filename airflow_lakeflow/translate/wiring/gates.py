@@ -174,7 +174,7 @@ class Wiring:
 
     def _timing(self, task: Task) -> Timing:
         selection, run_if = self._selection, task.run_if
-        parents = _unique(edge.task_key for edge in task.depends_on)
+        parents = self._job.parents[task.task_key]
         live = len(selection.deciding_edges(task))
         if selection.skips(task.task_key) or not live:
             return Timing(parents, Marks.NONE, Marks.NONE, Marks.ANY)

@@ -49,7 +49,7 @@ class Waits(NamedTuple):
 def plan_waits(tasks: Mapping[str, Timing]) -> Waits:
     """Work out the waits. `tasks` lists each task after its parents."""
     hasty = _hasty(tasks)
-    waiters = [key for key, task in tasks.items() if any(hasty[p] & task.runs_on for p in task.parents)]
+    waiters = [key for key, task in tasks.items() if any(hasty[p] & task.runs_on.value for p in task.parents)]
     if not waiters:
         return Waits({}, {})
     # Sets of waiters are bit sets. Ancestors that the same set needs form a group, which may share a gate.
@@ -66,7 +66,7 @@ def plan_waits(tasks: Mapping[str, Timing]) -> Waits:
                 need_task[parent].add(behind)
             if behind and hasty[parent]:
                 need_behind[parent].add(behind)
-            if hasty[parent] & task.runs_on:
+            if hasty[parent] & task.runs_on.value:
                 need_behind[parent].add(bit[key])
     return groups.wire(waiters, {key: index for index, key in enumerate(tasks)})
 
