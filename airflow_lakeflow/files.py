@@ -1,4 +1,4 @@
-"""Writing output so that an interruption or a full disk leaves what was there before."""
+"""Finding input, and writing output so that an interruption or a full disk leaves what was there before."""
 
 import os
 from contextlib import suppress
@@ -18,3 +18,9 @@ def write_atomically(path: Path, content: str | bytes) -> None:
         with suppress(OSError):
             partial.unlink()
         raise
+
+
+def beside(dag_file: str, path: str | Path) -> Path:
+    """Look for a relative path beside a DAG file first, as Airflow's working folder is arbitrary."""
+    near = Path(dag_file).parent / path
+    return near if near.exists() else Path(path)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from datetime import UTC, datetime
 from importlib import import_module
-from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any, NoReturn
 
 import airflow
@@ -23,7 +22,6 @@ else:
 
 __all__ = ["AIRFLOW_3", "AIRFLOW_VERSION", "DAG", "BaseOperator", "BaseOperatorLink", "Param", "TaskGroup"]
 
-_INSTANCE_KEY = ("dag_id", "run_id", "task_id", "map_index")
 
 DEFERRED_TASKS_COUNT = AIRFLOW_VERSION >= (3, 3)
 """Whether a deferred task instance is known to count towards `max_active_tis_per_dagrun`."""
@@ -55,64 +53,9 @@ def terminate_task() -> NoReturn:
     raise _task_exception("AirflowTaskTerminated")("The task was asked to stop.")
 
 
-def task_states(context: Any, task_id: str) -> dict[int, str | None]:
-    """The state of each instance of a task in the running task's DAG run, by map index."""
-    ti = context["ti"]
-    if AIRFLOW_3:
-        states = ti.get_task_states(dag_id=ti.dag_id, task_ids=[task_id], run_ids=[ti.run_id])
-        return {int(key[len(task_id) + 1 :] or -1): state for key, state in states.get(ti.run_id, {}).items()}
-    from airflow.utils.session import create_session
-
-    model = type(ti)
-    with create_session() as session:
-        rows = session.query(model.map_index, model.state).filter_by(
-            dag_id=ti.dag_id, run_id=ti.run_id, task_id=task_id
-        )
-        return dict(map(tuple, rows))
-
-
-def instance_state(ti: Any) -> str | None:
-    """The state that Airflow has stored for a task instance, asked from a worker or from the triggerer."""
-    if not AIRFLOW_3:
-        return task_states({"ti": ti}, ti.task_id).get(ti.map_index)
-    runner = import_module("airflow.sdk.execution_time.task_runner").RuntimeTaskInstance
-    ti = SimpleNamespace(**{name: getattr(ti, name) for name in _INSTANCE_KEY})
-    ti.get_task_states = runner.get_task_states
-    try:
-        return task_states({"ti": ti}, ti.task_id).get(-1 if ti.map_index is None else ti.map_index)
-    except AttributeError:
-        # Once the server has ended a try, Airflow 3.4's supervisor answers each request with None.
-        return None
-
-
 def interrupt_task(message: str) -> NoReturn:
     """End this try so that Airflow retries, unless a person has given the task a state meanwhile."""
     raise _task_exception("AirflowException")(message) from None
-
-
-def renew_tries(ti: Any) -> None:
-    """Give a task that was cleared while running new tries. Airflow 3 does so by itself."""
-    if AIRFLOW_3:
-        return
-    from airflow.utils.session import create_session
-
-    key = {name: getattr(ti, name) for name in _INSTANCE_KEY}
-    with create_session() as session:
-        session.query(type(ti)).filter_by(**key).update({"max_tries": ti.try_number + ti.task.retries})
-
-
-def stored_xcom(ti_key: Any, key: str) -> Any:
-    """An XCom, as an operator link reads it."""
-    module = import_module("airflow.sdk.execution_time.xcom" if AIRFLOW_3 else "airflow.models.xcom")
-    return module.XCom.get_value(ti_key=ti_key, key=key)
-
-
-def base_url() -> str:
-    """The address of this Airflow's UI, where it is configured."""
-    module = import_module(
-        "airflow.sdk.configuration" if AIRFLOW_VERSION >= (3, 2) else "airflow.configuration"
-    )
-    return str(module.conf.get("api" if AIRFLOW_3 else "webserver", "base_url", fallback=""))
 
 
 def pull_mapped(context: Any, task_id: str, key: str) -> list[Any]:
@@ -169,11 +112,3 @@ def triggering_events(context: Any) -> list[Any]:
 def variables() -> Any:
     """The `Variable` class that a running task can use."""
     return import_module("airflow.sdk" if AIRFLOW_3 else "airflow.models.variable").Variable
-
-
-def has_queued_run(dag_id: str) -> bool:
-    """Whether a run of a DAG waits for a slot. It works in a task and, from a thread, in a trigger."""
-    if AIRFLOW_3:
-        runner = import_module("airflow.sdk.execution_time.task_runner")
-        return bool(runner.RuntimeTaskInstance.get_dr_count(dag_id=dag_id, states=["queued"]))
-    return bool(import_module("airflow.models.dagrun").DagRun.find(dag_id=dag_id, state="queued"))

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
+from airflow_lakeflow.contract import PROBLEM
 from airflow_lakeflow.dags.builder import Builder
 from airflow_lakeflow.dags.dag import LakeflowDag
 from airflow_lakeflow.dags.planning import beside_dag_file, take_options
@@ -52,5 +53,5 @@ def _broken(dag_id: str, findings: Iterable[Finding], arguments: Mapping[str, An
     problem = "\n".join(str(finding) for finding in findings if finding.level is Level.BLOCKED)
     shown: dict[str, Any] = {"description": problem[:1000], "tags": ["lakeflow", "lakeflow-broken"]}
     with DAG(dag_id, **{"schedule": None, **arguments, **shown}) as dag:
-        LakeflowProblemOperator(task_id="lakeflow.problem", problem=problem)
+        LakeflowProblemOperator(task_id=PROBLEM, problem=problem)
     return dag

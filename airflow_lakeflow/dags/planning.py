@@ -8,6 +8,7 @@ from traceback import walk_stack
 from typing import Any
 
 from airflow_lakeflow.errors import BlockedError
+from airflow_lakeflow.files import beside
 from airflow_lakeflow.findings import Level
 from airflow_lakeflow.spec.loading import load_jobs
 from airflow_lakeflow.spec.model import Job
@@ -23,11 +24,10 @@ def take_options(arguments: dict[str, Any]) -> Options:
 
 
 def beside_dag_file(spec: str | Path) -> Path:
-    """Look for a relative path beside the calling file first: Airflow's working folder is arbitrary."""
+    """A path as the calling file means it. Like Airflow for a DAG's `fileloc`, this asks the stack."""
     frames = (frame.f_globals for frame, _ in walk_stack(inspect.currentframe()))
     caller = next(names for names in frames if not names.get("__name__", "").startswith("airflow_lakeflow."))
-    beside = Path(caller.get("__file__", "")).parent / spec
-    return beside if beside.exists() else Path(spec)
+    return beside(caller.get("__file__", ""), spec)
 
 
 def find_job(

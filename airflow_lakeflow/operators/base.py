@@ -5,7 +5,7 @@ from __future__ import annotations
 from datetime import timedelta
 from typing import TYPE_CHECKING, Any
 
-from airflow_lakeflow.contract import SPARE_TRIES
+from airflow_lakeflow.contract import BACKENDS, Role
 from airflow_lakeflow.version_compat import NO_RETRY_POLICY, BaseOperator
 
 if TYPE_CHECKING:
@@ -29,11 +29,10 @@ UNINHERITED: dict[str, Any] = {
 """These come from the operator's own arguments only, never from `default_args` or `airflow.cfg`."""
 
 
-def own_arguments(job: JobConfig | None, given: dict[str, Any]) -> dict[str, Any]:
+def own_arguments(job: JobConfig, given: dict[str, Any]) -> dict[str, Any]:
     """`BaseOperator`'s arguments: those given, over `UNINHERITED`, with spare tries added to `retries`."""
     arguments = {**UNINHERITED, **given}
-    if job and job.backend == "databricks":
-        arguments["retries"] += SPARE_TRIES
+    arguments["retries"] += BACKENDS[job.backend].spare_tries
     return arguments
 
 
@@ -75,10 +74,11 @@ class QuickEdges(BaseOperator):
 class LakeflowOperator(QuickEdges):
     """The base of every operator that runs on a worker. It has no `__init__`, as each level slows parsing."""
 
-    role = "step"
-    """What the operator does to a run's states; one of `translate.plan.Role`."""
+    role = Role.STEP
+    """What the operator does to a run's states."""
     job: JobConfig
     task_key: str
+    """The key of the Lakeflow task that it mirrors. Other nodes have their own id here."""
     stop: Callable[[], None] | None = None
     """Set while work is going, to end it."""
 
@@ -99,4 +99,4 @@ class LakeflowStepOperator(LakeflowOperator):
     def __init__(self, *, job: JobConfig, **kwargs: Any) -> None:
         super().__init__(**own_arguments(job, kwargs))
         self.job = job
-        self.task_key = kwargs["task_id"].partition(".")[0]
+        self.task_key = kwargs["task_id"]

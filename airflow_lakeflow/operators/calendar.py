@@ -6,6 +6,7 @@ from datetime import timedelta
 from typing import Any
 
 from airflow_lakeflow import version_compat
+from airflow_lakeflow.contract import Role
 from airflow_lakeflow.operators.base import LakeflowStepOperator
 
 
@@ -27,13 +28,13 @@ class LakeflowWaitOperator(LakeflowStepOperator):
         """Look, then wait or let the job start. It resumes here too, as the event only says to look again."""
         from airflow_lakeflow.runtime.schedule.waiting import wait_for_trigger
 
-        return wait_for_trigger(self, context)
+        return wait_for_trigger(self, context, self.poll_seconds)
 
 
 class LakeflowNoRunsOperator(LakeflowStepOperator):
     """Skips, and the whole job with it, as `max_concurrent_runs: 0` does."""
 
-    role = "disabled"
+    role = Role.DISABLED
 
     def execute(self, context: Any) -> None:
         """Skip."""
@@ -54,4 +55,4 @@ class LakeflowCompletionOperator(LakeflowStepOperator):
         """Describe the run in the asset's event, or skip if the job never started."""
         from airflow_lakeflow.runtime.schedule.completion import announce
 
-        announce(self, context)
+        announce(self, context, self.asset, self.outlets[0])

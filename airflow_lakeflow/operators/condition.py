@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
+from airflow_lakeflow.contract import Role
 from airflow_lakeflow.operators.base import LakeflowStepOperator
 
 
@@ -15,7 +16,7 @@ class LakeflowConditionOperator(LakeflowStepOperator):
     :param right: the right operand.
     """
 
-    role = "condition"
+    role = Role.CONDITION
     custom_operator_name = "if/else"
     ui_color = "#fff2cc"
 
@@ -27,7 +28,7 @@ class LakeflowConditionOperator(LakeflowStepOperator):
         """Evaluate the condition."""
         from airflow_lakeflow.runtime.steps import evaluate_condition
 
-        return evaluate_condition(self, context)
+        return evaluate_condition(self, context, self.condition)
 
 
 class LakeflowOutcomeOperator(LakeflowStepOperator):
@@ -36,7 +37,7 @@ class LakeflowOutcomeOperator(LakeflowStepOperator):
     :param outcome: "true" or "false".
     """
 
-    role = "outcome"
+    role = Role.OUTCOME
     custom_operator_name = "branch"
 
     def __init__(self, *, outcome: str, **kwargs: Any) -> None:
@@ -47,4 +48,4 @@ class LakeflowOutcomeOperator(LakeflowStepOperator):
         """Skip unless the branch was taken."""
         from airflow_lakeflow.runtime.steps import take_branch
 
-        take_branch(self, context)
+        take_branch(self, context, self.outcome)

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from airflow_lakeflow.contract import Role
 from airflow_lakeflow.operators.base import LakeflowStepOperator
 from airflow_lakeflow.version_compat import skip_task
 
@@ -9,7 +10,7 @@ from airflow_lakeflow.version_compat import skip_task
 class LakeflowDisabledOperator(LakeflowStepOperator):
     """Always ends skipped. It keeps the task's place, so later tasks still wait for earlier ones."""
 
-    role = "disabled"
+    role = Role.DISABLED
     custom_operator_name = "disabled"
 
     def execute(self, context: Any) -> None:

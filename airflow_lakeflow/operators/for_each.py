@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
+from airflow_lakeflow.contract import Role
 from airflow_lakeflow.operators.base import LakeflowStepOperator, own_arguments
 from airflow_lakeflow.operators.task import LakeflowTaskOperator
 
@@ -27,7 +28,7 @@ class LakeflowInputsOperator(LakeflowStepOperator):
         """Resolve the items."""
         from airflow_lakeflow.runtime.for_each import list_slots
 
-        return list_slots(self, context)
+        return list_slots(self, context, self.inputs)
 
 
 class LakeflowPagesOperator(LakeflowStepOperator):
@@ -47,29 +48,27 @@ class LakeflowIterationOperator(LakeflowTaskOperator):
     :param page: mapped over the pages step, where there is one.
     """
 
-    role = "iteration"
+    role = Role.ITERATION
     custom_operator_name = "iteration"
 
-    def __init__(self, *, slot: int, page: int = 0, **kwargs: Any) -> None:
-        # `partial` has added the spare tries already.
-        retries = kwargs["retries"]
+    def __init__(self, *, slot: int, page: int = 0, max_retries: int, **kwargs: Any) -> None:
         super().__init__(**kwargs)
-        self.retries = retries
-        self.slot = slot
-        self.page = page
+        # `partial` has set both numbers already.
+        self.retries, self.max_retries = kwargs["retries"], max_retries
+        self.position = page + slot
 
     @classmethod
     def partial(cls, *, job: JobConfig, **kwargs: Any) -> Any:
         """The scheduler reads a mapped task's `retries` and the like from here, not from `__init__`."""
         arguments = own_arguments(job, kwargs)
         del arguments["multiple_outputs"]
-        return super().partial(job=job, **arguments)
+        return super().partial(job=job, max_retries=kwargs.get("retries", 0), **arguments)
 
 
 class LakeflowLoopOperator(LakeflowStepOperator):
     """Stands for the whole for each: fails if an iteration did, or if the inputs were bad."""
 
-    role = "loop"
+    role = Role.LOOP
     custom_operator_name = "for each"
     ui_color = "#dceaf7"
 

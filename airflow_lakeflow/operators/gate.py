@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
+from airflow_lakeflow.contract import Role
 from airflow_lakeflow.operators.base import UNINHERITED, QuickEdges
 
 # The scheduler completes an empty operator by itself only if it has no callbacks, inlets or outlets.
@@ -15,7 +16,7 @@ _INERT = dict.fromkeys(
 class LakeflowGate(QuickEdges):
     """Succeeds, is skipped or turns upstream_failed by its `trigger_rule`. It takes no worker."""
 
-    role = "gate"
+    role = Role.GATE
     custom_operator_name = "gate"
     ui_color = "#e8e8e8"
     inherits_from_empty_operator = True

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from airflow_lakeflow.contract import URL_XCOM
-from airflow_lakeflow.version_compat import BaseOperatorLink, stored_xcom
+from airflow_lakeflow.version_compat import BaseOperatorLink
 
 
 class LakeflowRunLink(BaseOperatorLink):
@@ -16,6 +16,8 @@ class LakeflowRunLink(BaseOperatorLink):
 
     def get_link(self, operator: Any, *, ti_key: Any) -> str:
         """The run's page, or "" if there is no run yet."""
+        from airflow_lakeflow.internals import stored_xcom
+
         return str(stored_xcom(ti_key, URL_XCOM) or "")
 
 

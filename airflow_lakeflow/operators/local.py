@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
-from airflow_lakeflow.operators.base import LakeflowOperator, own_arguments
+from airflow_lakeflow.contract import Role
+from airflow_lakeflow.operators.base import UNINHERITED, LakeflowOperator
 from airflow_lakeflow.operators.config import JobConfig
 
 if TYPE_CHECKING:
@@ -31,7 +32,7 @@ class LakeflowLocalOperator(LakeflowOperator):
     :param serverless_retries: the retries that serverless auto-optimization adds.
     """
 
-    role = "task"
+    role = Role.TASK
     ui_color = "#dceaf7"
 
     def __init__(
@@ -48,7 +49,7 @@ class LakeflowLocalOperator(LakeflowOperator):
         serverless_retries: int = 1,
         **kwargs: Any,
     ) -> None:
-        super().__init__(**own_arguments(None, kwargs))
+        super().__init__(**UNINHERITED | kwargs)
         self.spec = spec
         self.target = target
         self.variables = variables
@@ -69,6 +70,7 @@ class LakeflowLocalOperator(LakeflowOperator):
 
     def execute(self, context: Any) -> dict[str, Any]:
         """Run the job."""
-        from airflow_lakeflow.runtime.local.job import run_job
+        from airflow_lakeflow.runtime.attempt import run_job
 
-        return run_job(self, context)
+        run: dict[str, Any] = run_job(self, context, None)
+        return run

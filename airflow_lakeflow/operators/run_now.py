@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
+from airflow_lakeflow.contract import Role
 from airflow_lakeflow.operators.base import LakeflowOperator, own_arguments
 from airflow_lakeflow.operators.config import JobConfig
 from airflow_lakeflow.operators.links import RUN_LINKS
@@ -28,7 +29,7 @@ class LakeflowRunNowOperator(LakeflowOperator):
     :param job: what a generated file passes in place of the arguments before `strict`.
     """
 
-    role = "task"
+    role = Role.TASK
     ui_color = "#dceaf7"
     operator_extra_links = RUN_LINKS
     template_fields = ("job_id", "job_name", "parameters")
@@ -65,12 +66,10 @@ class LakeflowRunNowOperator(LakeflowOperator):
 
     def execute(self, context: Any) -> int:
         """Start the run, or find it again."""
-        from airflow_lakeflow.runtime.databricks.job import run_job
+        return self.execute_complete(context, None)
 
-        return run_job(self, context)
-
-    def execute_complete(self, context: Any, event: Mapping[str, Any]) -> int:
+    def execute_complete(self, context: Any, event: Mapping[str, Any] | None) -> int:
         """Carry on after waiting in the triggerer."""
-        from airflow_lakeflow.runtime.databricks.job import run_job
+        from airflow_lakeflow.runtime.attempt import run_job
 
-        return run_job(self, context, event)
+        return int(run_job(self, context, event))

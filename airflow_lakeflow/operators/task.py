@@ -4,8 +4,10 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
+from airflow_lakeflow.contract import BACKENDS, Role
 from airflow_lakeflow.operators.base import LakeflowOperator, own_arguments
 from airflow_lakeflow.operators.links import RUN_LINKS
+from airflow_lakeflow.semantics.task_types import task_type
 
 if TYPE_CHECKING:
     from collections.abc import Mapping, Sequence
@@ -19,7 +21,8 @@ class LakeflowTaskOperator(LakeflowOperator):
     :param job: the job's shared configuration.
     :param settings: the task's Jobs API settings, without its key, edges and `max_retries`. Lakeflow's
         `{{...}}` references in them are resolved; Jinja never sees them.
-    :param retries: the Lakeflow task's retries.
+    :param retries: the Lakeflow task's retries. They are kept as `max_retries`, apart from Airflow's own
+        `retries`, which gain the spare tries and which a cluster policy may change.
     :param task_key: the Lakeflow task's key, if that is not the `task_id`.
     :param local_file: the task's notebook or script, relative to the job's `root`.
     :param child: the job that a Run Job task runs on the local backend.
@@ -30,9 +33,11 @@ class LakeflowTaskOperator(LakeflowOperator):
     :param shared_libraries: what the tasks above it would have installed on its job cluster.
     """
 
-    role = "task"
+    role = Role.TASK
     ui_color = "#dceaf7"
     operator_extra_links: Any = RUN_LINKS
+    position: int | None = None
+    """Which item of its for each it runs."""
 
     def __init__(
         self,
@@ -50,6 +55,7 @@ class LakeflowTaskOperator(LakeflowOperator):
         **kwargs: Any,
     ) -> None:
         super().__init__(**own_arguments(job, kwargs))
+        self.max_retries: int = kwargs.get("retries", 0)
         self.job = job
         self.settings = settings
         self.task_key = task_key or kwargs["task_id"]
@@ -60,24 +66,21 @@ class LakeflowTaskOperator(LakeflowOperator):
         self.reads = reads or {}
         self.check_code = check_code
         self.shared_libraries = shared_libraries
-        if job.backend != "databricks":
+        if not BACKENDS[job.backend].has_run_pages:
             self.operator_extra_links = ()
 
     @property
     def operator_name(self) -> str:
         """The subtitle in Airflow's graph: the task's type, and any unusual trigger rule."""
-        kind = next((name for name in self.settings if name.endswith("_task")), "task")
-        rule = self.trigger_rule.value
+        kind, rule = task_type(self.settings) or "task", self.trigger_rule.value
         return kind.removesuffix("_task").replace("_", " ") + ("" if rule == "all_success" else f", {rule}")
 
     def execute(self, context: Any) -> None:
         """Make one attempt."""
+        self.execute_complete(context, None)
+
+    def execute_complete(self, context: Any, event: Mapping[str, Any] | None) -> None:
+        """Carry on after waiting in the triggerer."""
         from airflow_lakeflow.runtime.attempt import run_task
 
-        run_task(self, context)
-
-    def execute_complete(self, context: Any, event: Mapping[str, Any]) -> None:
-        """Carry on after waiting in the triggerer."""
-        from airflow_lakeflow.runtime.databricks.task import resume
-
-        resume(self, context, event)
+        run_task(self, context, event)

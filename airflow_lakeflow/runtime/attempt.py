@@ -1,90 +1,62 @@
-"""One try of `LakeflowTaskOperator`."""
+"""One try of an operator that does a job's work. This is the one attempt loop, for every backend."""
 
-from __future__ import annotations
+from typing import Any
 
-import time
-from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
-
-from airflow_lakeflow.contract import SPARE_TRIES
-from airflow_lakeflow.runtime.context import RunContext, running, too_late
-from airflow_lakeflow.semantics.references.parameters import resolve_task
-from airflow_lakeflow.semantics.references.scope import CurrentTask
-from airflow_lakeflow.semantics.references.values import TaskError
+from airflow_lakeflow.contract import BACKENDS
+from airflow_lakeflow.runtime.backend import Attempts, Event
+from airflow_lakeflow.runtime.context import RunContext, too_late
+from airflow_lakeflow.runtime.entry import running
+from airflow_lakeflow.runtime.for_each import enter_iteration
+from airflow_lakeflow.runtime.nodes import Node, TaskNode
 from airflow_lakeflow.semantics.retries import RetryPolicy, retry_policy
 from airflow_lakeflow.semantics.states import State
-from airflow_lakeflow.semantics.task_types import NOTEBOOK, task_type
-
-if TYPE_CHECKING:
-    from airflow_lakeflow.operators.task import LakeflowTaskOperator
+from airflow_lakeflow.semantics.task_types import NOTEBOOK
+from airflow_lakeflow.version_compat import fail_task
 
 
 class AttemptFailedError(Exception):
     """An attempt failed and Lakeflow would make another, so Airflow should retry."""
 
 
-def run_task(operator: LakeflowTaskOperator, context: Any) -> None:
-    """Carry out one try on the job's backend."""
-    with running(operator, context) as run:
-        enter_task(run, operator)
-        if run.job.backend == "databricks":
-            from airflow_lakeflow.runtime.databricks.task import execute
-
-            execute(run, operator)
-        else:
-            _run_here(run, operator)
+def run_job(node: Node, context: Any, event: Event) -> Any:
+    """Carry out one try of a whole job, or the rest of it after a deferral."""
+    with running(node, context) as run:
+        return run.backend.run_job(node, event)
 
 
-def enter_task(run: RunContext, operator: LakeflowTaskOperator) -> None:
-    """Check the conf, and give an iteration its item."""
-    run.check_tasks_mode()
-    if operator.role == "iteration":
-        from airflow_lakeflow.runtime.for_each import enter_iteration
-
-        enter_iteration(run, operator.page + operator.slot)  # type: ignore[attr-defined]
-
-
-def policy_of(operator: LakeflowTaskOperator) -> RetryPolicy:
-    """The task's retries and timeout. The operator's `retries` is the one place that holds their number."""
-    spare = SPARE_TRIES if operator.job.backend == "databricks" else 0
-    return retry_policy(operator.settings)._replace(retries=max((operator.retries or 0) - spare, 0))
+def run_task(node: TaskNode, context: Any, event: Event) -> None:
+    """Carry out one try of a task, or the rest of it after a deferral."""
+    with running(node, context) as run:
+        run.check_tasks_mode()
+        if node.position is not None:
+            enter_iteration(run, node.position)
+        policy = retry_policy(node.settings)._replace(retries=node.max_retries)
+        with run.backend.attempts(node, policy, event) as attempts:
+            _make_attempts(run, node, policy, attempts)
 
 
-def attempt_of(run: RunContext, operator: LakeflowTaskOperator, executions: int, tries: int) -> CurrentTask:
-    """What `{{task.*}}` stands for in one attempt."""
-    return run.current_task(executions, tries, operator.settings.get(NOTEBOOK, {}).get("notebook_path", ""))
-
-
-def _run_here(run: RunContext, operator: LakeflowTaskOperator) -> None:
-    policy, task = policy_of(operator), attempt_of(run, operator, run.ti.try_number, run.tries)
-    settings: Mapping[str, Any] | TaskError
-    try:
-        settings = resolve_task(operator.settings, run.scope(task))
-    except TaskError as error:
-        settings = error
-    if run.scenario:
-        from airflow_lakeflow.runtime.local.scripted import play_attempt
-
-        result, start, end = play_attempt(run, operator, run.scenario, settings, policy)
-    else:
-        from airflow_lakeflow.runtime.local.task import run_code
-
-        start, result = time.time(), run_code(run, operator, task, settings, policy)
-        end = time.time()
-    retrying = policy.retries_after(result.state, run.tries)
-    last_moment = policy.next_start(start, end) if retrying else end
-    if (
-        run.deadline is not None
-        and last_moment > run.deadline
-        and (run.scenario or result.state is not State.SUCCESS)
-    ):
-        result, end, retrying = too_late()._replace(values=result.values), last_moment, False
-    resolved = None if isinstance(settings, TaskError) else settings.get(task_type(settings))
-    run.publish(result, task, resolved, end)
-    if not retrying:
-        run.conclude(result)
-        return
-    # Airflow counts `retry_delay` from the end of a try, and Lakeflow its interval from the start.
-    if not run.scenario:
-        time.sleep(last_moment - end)
-    raise AttemptFailedError(f"{result.state}: {result.message}")
+def _make_attempts(run: RunContext, node: TaskNode, policy: RetryPolicy, attempts: Attempts) -> None:
+    number, ti = attempts.reached(), run.ti
+    if number > policy.retries + 1:
+        fail_task(
+            "Airflow tried again, but Lakeflow would make no further attempt. Clear the task to run it."
+        )
+    path = node.settings.get(NOTEBOOK, {}).get("notebook_path", "")
+    while True:
+        task = run.current_task(ti.try_number - run.tries + number, number, path)
+        ending = attempts.make(number, task)
+        result = ending.result
+        retrying = policy.retries_after(result.state, number) and not ending.final
+        end = policy.next_start(ending.start, ending.end) if retrying else ending.end
+        if result.state is not State.SUCCESS and run.is_late(end):
+            result, retrying = too_late()._replace(values=result.values), False
+        run.publish(result, task._replace(run_id=ending.run_id or task.run_id), ending.resolved, end)
+        if not retrying:
+            attempts.close()
+            return run.conclude(result)
+        number += 1
+        attempts.postpone(number, end)
+        # An attempt gets an Airflow try of its own while that leaves the spare tries untouched.
+        if ti.max_tries - ti.try_number >= BACKENDS[run.job.backend].spare_tries:
+            raise AttemptFailedError(f"{result.state}: {result.message}")
+        run.log.info("Attempt %s ended %s. Another follows.", number - 1, result.state)

@@ -1,43 +1,25 @@
 """A DAG run seen as a run of a Lakeflow job, from inside one of its tasks."""
 
-from __future__ import annotations
-
 import time
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
 from functools import cached_property
 from hashlib import sha256
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from airflow_lakeflow.contract import RECORD_XCOM, SCENARIO_CONF
-from airflow_lakeflow.errors import LakeflowError
-from airflow_lakeflow.operators.base import LakeflowOperator
-from airflow_lakeflow.operators.config import JobConfig
+from airflow_lakeflow.contract import ONLY_CONF, RECORD_XCOM, START, Role
+from airflow_lakeflow.internals import tries_since_clear
 from airflow_lakeflow.runs.result import Result
-from airflow_lakeflow.runtime.records import Record, Records, argument
+from airflow_lakeflow.runtime.backend import Backend
+from airflow_lakeflow.runtime.nodes import Node, argument
+from airflow_lakeflow.runtime.records import Record, Records
+from airflow_lakeflow.runtime.schedule.occasion import Occasion
 from airflow_lakeflow.semantics.references.parameters import run_parameters
 from airflow_lakeflow.semantics.references.scope import CurrentTask, Iteration, Scope, Trigger
 from airflow_lakeflow.semantics.references.values import as_text
 from airflow_lakeflow.semantics.states import State
 from airflow_lakeflow.version_compat import fail_task
-from airflow_lakeflow.wording import suggest
-
-if TYPE_CHECKING:
-    from airflow_lakeflow.engine.scenarios.model import Scenario
-
-
-@contextmanager
-def running(operator: LakeflowOperator, context: Any, job: JobConfig | None = None) -> Iterator[RunContext]:
-    """Enter a task. What is the user's to fix fails it at once, since a retry would change nothing."""
-    try:
-        run = RunContext(operator, context, job or operator.job)
-        if run.job.backend == "databricks" and SCENARIO_CONF in run.conf:
-            fail_task(f"{SCENARIO_CONF} is for the local backend. Nothing was launched on Databricks.")
-        yield run
-    except LakeflowError as error:
-        fail_task(str(error))
 
 
 def stable_id(*parts: object) -> int:
@@ -48,58 +30,40 @@ def stable_id(*parts: object) -> int:
 class RunContext:
     """The job run that one task instance belongs to."""
 
-    def __init__(self, operator: LakeflowOperator, context: Any, job: JobConfig) -> None:
-        self.operator, self.context, self.job = operator, context, job
+    def __init__(self, node: Node, context: Any, backend: Callable[["RunContext"], Backend]) -> None:
+        self.node, self.context, self.job, self.log = node, context, node.job, node.log
         self.ti, self.dag_run = context["ti"], context["dag_run"]
         self.conf: Mapping[str, Any] = self.dag_run.conf or {}
         self.repair_count: int = self.dag_run.clear_number or 0
-        self.run_id = stable_id(self.ti.dag_id, self.ti.run_id, job.param_prefix)
-        self.records = Records(context, job, self.repair_count)
+        self.run_id = stable_id(self.ti.dag_id, self.ti.run_id, self.job.param_prefix)
+        self.records = Records(context, self.job, self.repair_count)
+        self.occasion = Occasion(context, self.job.calendar)
+        self.tries = tries_since_clear(self.ti, node.retries)
         self.iteration: Iteration | None = None
+        self.iterations = 0
+        """How many items the for each of `iteration` has."""
         self.entered = time.time()
-
-    @property
-    def tries(self) -> int:
-        """This try's number since the task was last cleared, from 1. A clear moves `max_tries` along."""
-        return max(int(self.ti.try_number - (self.ti.max_tries - self.operator.retries)), 1)
-
-    @cached_property
-    def scenario(self) -> Scenario | None:
-        """The script that stands in for the tasks' code, if the DAG run was given one."""
-        if SCENARIO_CONF not in self.conf:
-            return None
-        from airflow_lakeflow.engine.scenarios.reader import scenario_from_data
-
-        scenario = scenario_from_data(self.conf[SCENARIO_CONF])
-        return scenario.jobs.get(self.job.key, scenario)
+        self.backend = backend(self)
 
     @cached_property
     def only(self) -> Sequence[str]:
         """The partial run that the DAG run's conf asks for. The plain key yields to a param of that name."""
         plain = None if "only" in self.context["dag"].params else self.conf.get("only")
-        asked = self.conf.get("lakeflow_only", plain) or ()
+        asked = self.conf.get(ONLY_CONF, plain) or ()
         return [entry.strip() for entry in (asked.split(",") if isinstance(asked, str) else map(str, asked))]
-
-    @cached_property
-    def _triggered(self) -> tuple[Trigger, Mapping[str, str]]:
-        from airflow_lakeflow.runtime.schedule.run_trigger import run_trigger
-
-        return run_trigger(self)
 
     @property
     def trigger(self) -> Trigger:
         """What started the run."""
-        start = self.scenario and self.scenario.start_time
-        return self._triggered[0]._replace(time=start) if start else self._triggered[0]
+        trigger = self.occasion.trigger
+        return trigger._replace(time=self.backend.start_time or trigger.time)
 
     @cached_property
     def overrides(self) -> dict[str, str]:
         """The declared job parameters that this run sets, with their references unresolved."""
         job, params = self.job, self.context["params"]
-        found = dict(self._triggered[1])
-        found |= {
-            name: self.operator.render_template(text, self.context) for name, text in job.overrides.items()
-        }
+        found = dict(self.occasion.overrides)
+        found |= {name: self.node.render_template(text, self.context) for name, text in job.overrides.items()}
         for name, default in job.parameters.items():
             own = job.param_prefix + name
             # The trigger form sends every param, so a value that equals the default is no override.
@@ -112,18 +76,20 @@ class RunContext:
                 found[name] = text
             elif default and own in self.conf and self.conf[own] is None:
                 found[name] = ""  # The form sends null for a field that was emptied.
-        found |= self.scenario.parameters if self.scenario else {}
+        found |= self.backend.parameters
         return {name: as_text(value) for name, value in found.items() if name in job.parameters}
 
     @cached_property
     def start_time(self) -> datetime:
         """When the job run started. A clear resets the DAG run's start, but a repair keeps Lakeflow's."""
-        if self.scenario and self.scenario.start_time:
-            return self.scenario.start_time
+        if self.backend.start_time:
+            return self.backend.start_time
         if not self.repair_count:
             return self._last_start
         for task in self.records.operators:
-            record = self.records.pushed(task.task_id) if argument(task, "role") != "iteration" else None
+            record = (
+                self.records.pushed(task.task_id) if argument(task, "role") is not Role.ITERATION else None
+            )
             if record and record.job_start:
                 return datetime.fromisoformat(record.job_start)
         return self.trigger.time
@@ -131,49 +97,42 @@ class RunContext:
     @cached_property
     def _last_start(self) -> datetime:
         """When the run, or its latest repair, started."""
-        from airflow_lakeflow.runtime.schedule.run_trigger import job_start
-
-        entry = next((t for t in self.records.operators if t.task_id.endswith("lakeflow.start")), None)
-        record = self.records.pushed(entry.task_id) if entry and not self.scenario else None
+        entry = self.records.node(START)
+        record = entry and self.records.pushed(entry.task_id)
         starts = [
             self.dag_run.start_date,
-            job_start(self),
+            self.occasion.job_start,
             record and datetime.fromtimestamp(record.end, UTC),
         ]
         return max((start for start in starts if start), default=datetime.now(UTC))
 
     @cached_property
     def deadline(self) -> float | None:
-        """When the run is stopped, on the run's clock. A scenario's clock is virtual and starts at 0."""
-        if self.scenario:
-            limits = (self.job.timeout_seconds or None, self.scenario.cancel_at)
-            return min((limit for limit in limits if limit is not None), default=None)
-        return self._last_start.timestamp() + self.job.timeout_seconds if self.job.timeout_seconds else None
+        """When the run is stopped, on the backend's clock."""
+        timeout = self.job.timeout_seconds
+        limits = (
+            self.backend.on_clock(self._last_start) + timeout if timeout else None,
+            self.backend.cancel_at,
+        )
+        return min((limit for limit in limits if limit is not None), default=None)
 
-    @cached_property
-    def ready(self) -> float:
-        """When this task became ready, on the run's clock: under a scenario, when all above it had ended."""
-        if not self.scenario:
-            return self.entered
-        ends = [0.0]
-        # Only a deadline needs the true time, and finding it costs requests.
-        for task in self.records.above(self.ti.task_id) if self.deadline is not None else ():
-            if argument(task, "role") != "iteration" and (record := self.records.of(task.task_id)):
-                ends.append(record.end if record.repair == self.repair_count else 0)
-        return max(ends)
+    def is_late(self, moment: float | None = None) -> bool:
+        """Whether the run was stopped before a moment, which is now unless given."""
+        return (
+            self.deadline is not None and (self.backend.now() if moment is None else moment) > self.deadline
+        )
 
     def execution_count(self, executions: int) -> int:
         """Add to a count of real attempts the repairs before which the task was only marked."""
-        never_ran = self.ti.max_tries == self.operator.retries and self.iteration is None
+        never_ran = self.ti.max_tries == self.node.retries and self.iteration is None
         return executions + (self.repair_count if never_ran else 0)
 
     def current_task(self, executions: int, tries: int, notebook_path: str = "") -> CurrentTask:
         """This task's attempt number `executions`, which is number `tries` since the last clear."""
-        start = self.scenario and self.scenario.start_time
         return CurrentTask(
-            name=self.operator.task_key,
+            name=self.node.task_key,
             run_id=stable_id(self.run_id, self.ti.task_id, self.ti.map_index, executions),
-            start_time=start or datetime.fromtimestamp(self.entered, UTC),
+            start_time=self.backend.start_time or datetime.fromtimestamp(self.entered, UTC),
             execution_count=self.execution_count(executions),
             retry_count=tries - 1,
             notebook_path=notebook_path,
@@ -182,40 +141,25 @@ class RunContext:
 
     def scope(self, task: CurrentTask | None = None) -> Scope:
         """What references stand for. Raises `TaskError` if a job parameter cannot be resolved."""
-        job = self.job
+        job, fill = self.job, self.backend.fill
         scope = Scope(
             job_id=job.job_id or 1,
-            job_name=self.deployed(job.name),
+            job_name=fill(job.name),
             run_id=self.run_id,
             start_time=lambda: self.start_time,
             trigger=self.trigger,
             facts=self.records.facts,
             repair_count=self.repair_count,
+            workspace=self.backend.workspace_value,
             task=task,
         )
-        if job.backend == "databricks":
-            from airflow_lakeflow.runtime.databricks.lookups import workspace_value
-
-            scope = replace(scope, workspace=lambda name: workspace_value(job, name))
-        return replace(
-            scope, parameters=run_parameters(self.deployed(job.parameters | self.overrides), scope)
-        )
-
-    def deployed(self, value: Any) -> Any:
-        """A value with a bundle's deploy-time placeholders filled in, on the Databricks backend."""
-        if not self.job.deploy_values or self.job.backend != "databricks":
-            return value
-        from airflow_lakeflow.runtime.databricks.lookups import fill_deploy_values
-
-        return fill_deploy_values(self.job, value)
+        return replace(scope, parameters=run_parameters(fill(job.parameters | self.overrides), scope))
 
     def check_tasks_mode(self) -> None:
         """Fail on a conf that would otherwise be ignored in silence."""
         if self.only:
             fail_task("A DAG in tasks mode cannot take `only` from its conf. Translate it with --only.")
-        known = {argument(task, "task_key") for task in self.context["dag"].tasks} - {None}
-        for key in sorted(self.scenario.tasks.keys() - known if self.scenario else ()):
-            fail_task(f"{SCENARIO_CONF} names {key!r}, which is no task here.{suggest(key, known)}")
+        self.backend.check_conf()
 
     def publish(
         self,
@@ -231,7 +175,7 @@ class RunContext:
             task.run_id,
             task.execution_count,
             resolved,
-            end=(self.ready if self.scenario else time.time()) if end is None else end,
+            end=self.backend.now() if end is None else end,
             repair=self.repair_count,
             position=self.iteration.position if self.iteration else None,
             job_start=self.start_time.isoformat(),
@@ -243,7 +187,7 @@ class RunContext:
         if result.state is not State.SUCCESS:
             fail_task(f"{result.state}: {result.message}")
         if result.message:
-            self.operator.log.info("%s", result.message)
+            self.log.info("%s", result.message)
 
 
 def too_late() -> Result:

@@ -1,56 +1,52 @@
 """A for each on workers: listing its items, giving each iteration its own, and judging the whole."""
 
-from __future__ import annotations
-
 from math import ceil
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from airflow_lakeflow.contract import LoopPart
 from airflow_lakeflow.engine.scenarios.playing import loop_inputs, timed_out
 from airflow_lakeflow.runs.result import Result
-from airflow_lakeflow.runtime.context import RunContext, running, too_late
+from airflow_lakeflow.runtime.context import RunContext, too_late
+from airflow_lakeflow.runtime.entry import running
+from airflow_lakeflow.runtime.nodes import Node
 from airflow_lakeflow.runtime.records import Record
-from airflow_lakeflow.runtime.steps import is_late
 from airflow_lakeflow.semantics.for_each import loop_result
 from airflow_lakeflow.semantics.references.scope import Iteration
 from airflow_lakeflow.semantics.references.values import TaskError
 from airflow_lakeflow.semantics.states import State
-from airflow_lakeflow.version_compat import fail_task, max_map_length, skip_task, task_states
-
-if TYPE_CHECKING:
-    from airflow_lakeflow.operators.base import LakeflowOperator
-    from airflow_lakeflow.operators.for_each import LakeflowInputsOperator
+from airflow_lakeflow.version_compat import fail_task, max_map_length, skip_task
 
 
-def list_slots(operator: LakeflowInputsOperator, context: Any) -> list[int]:
+def list_slots(node: Node, context: Any, inputs: str) -> list[int]:
     """Record the items, and return one page of slots. Failing here would make the loop upstream_failed."""
-    with running(operator, context) as run:
+    with running(node, context) as run:
         run.check_tasks_mode()
-        script = run.scenario.script(operator.task_key) if run.scenario else None
+        key = run.records.loop_of(node).task_key
         try:
-            scope = run.scope(run.current_task(run.ti.try_number, 1))
-            items = loop_inputs({"inputs": run.deployed(operator.inputs)}, scope, script)
+            scope = run.scope(run.current_task(run.ti.try_number, 1)._replace(name=key))
+            items = loop_inputs({"inputs": run.backend.fill(inputs)}, scope, run.backend.script(key))
             pages = ceil(len(items) / max_map_length()) or 1
-            if pages > 1 and run.records.loop_part(operator, "pages") is None:
+            if pages > 1 and run.records.loop_part(node, LoopPart.PAGES) is None:
                 raise TaskError(f"{len(items)} items are more than [core] max_map_length allows.")
             slots = ceil(len(items) / pages)
             result = Result(State.SUCCESS, values={"items": items, "slots": slots})
         except TaskError as error:
             result = Result(State.FAILED, str(error))
-        result = too_late() if is_late(run) else result
+        result = too_late() if run.is_late() else result
         run.publish(result)
         return list(range(result.values.get("slots", 0)))
 
 
-def list_pages(operator: LakeflowOperator, context: Any) -> list[int]:
+def list_pages(node: Node, context: Any) -> list[int]:
     """The position of the first item of each page."""
-    with running(operator, context) as run:
+    with running(node, context) as run:
         values = inputs_record(run).result.values
         return list(range(0, len(values["items"]), values["slots"])) if values.get("items") else [0]
 
 
 def inputs_record(run: RunContext) -> Record:
     """What the inputs step of this task's loop recorded."""
-    step = run.records.loop_part(run.operator, "inputs")
+    step = run.records.loop_part(run.node, LoopPart.INPUTS)
     return run.records.pushed(step.task_id) or fail_task(f"{step.task_id} left no items. Clear it.")
 
 
@@ -60,9 +56,7 @@ def enter_iteration(run: RunContext, position: int) -> None:
     items = record.result.values["items"]
     if position >= len(items):
         skip_task("The last page has no item for this slot.")
-    run.iteration = Iteration(position, items[position])
-    if run.scenario:
-        run.ready = loop_start(run, record)
+    run.iteration, run.iterations = Iteration(position, items[position]), len(items)
     limits = [limit for limit in (run.deadline, _loop_deadline(run, record)) if limit is not None]
     run.deadline = min(limits, default=None)
 
@@ -71,21 +65,21 @@ def loop_start(run: RunContext, inputs: Record) -> float:
     """When the loop, or its repair, started on the run's clock."""
     if inputs.repair == run.repair_count:
         return inputs.end
-    return 0 if run.scenario else float(run.dag_run.start_date.timestamp())
+    return run.backend.on_clock(run.dag_run.start_date)
 
 
 def _loop_deadline(run: RunContext, inputs: Record) -> float | None:
-    timeout = run.records.loop_part(run.operator, "inputs").timeout_seconds
+    timeout = run.records.loop_part(run.node, LoopPart.INPUTS).timeout_seconds
     return loop_start(run, inputs) + timeout if timeout else None
 
 
-def judge_loop(operator: LakeflowOperator, context: Any) -> None:
+def judge_loop(node: Node, context: Any) -> None:
     """Give the for each its state."""
-    with running(operator, context) as run:
-        inputs, mapped = inputs_record(run), run.records.loop_part(operator, "iteration")
+    with running(node, context) as run:
+        inputs, mapped = inputs_record(run), run.records.loop_part(node, LoopPart.ITERATION)
         result, end = inputs.result, None
         if result.state is State.SUCCESS:
-            states = task_states(context, mapped.task_id)
+            states = run.records.states(mapped.task_id)
             ended = [states.get(position) for position in range(len(result.values["items"]))]
             if not set(ended) <= {"success", "failed", "skipped", "upstream_failed"}:
                 # A clear of only the failed tasks leaves the gate above this one as it was.
@@ -93,7 +87,7 @@ def judge_loop(operator: LakeflowOperator, context: Any) -> None:
             result = Result(*loop_result([State.SUCCESS if s == "success" else State.FAILED for s in ended]))
             result, end = _with_deadlines(run, inputs, mapped.task_id, result)
         if result.state is State.FAILED and inputs.result.state is State.SUCCESS:
-            operator.log.info("To repair the loop, clear the failed instances of %s.", mapped.task_id)
+            run.log.info("To repair the loop, clear the failed instances of %s.", mapped.task_id)
         run.publish(result, end=end)
         run.conclude(result)
 

@@ -5,15 +5,17 @@ from collections.abc import Iterator, Mapping
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from airflow_lakeflow.contract import RECORD_XCOM
-from airflow_lakeflow.operators.config import JobConfig
+from airflow_lakeflow.contract import RECORD_XCOM, JobFields, LoopPart, Role, part_id
+from airflow_lakeflow.graphs import closure
+from airflow_lakeflow.internals import task_states
 from airflow_lakeflow.runs.result import Result
+from airflow_lakeflow.runtime.nodes import argument
 from airflow_lakeflow.semantics.for_each import gathered_values
 from airflow_lakeflow.semantics.references.scope import TaskFacts
 from airflow_lakeflow.semantics.references.values import TaskError, compact_json
 from airflow_lakeflow.semantics.run_if import upstream_label
 from airflow_lakeflow.semantics.states import AIRFLOW_STATE, State
-from airflow_lakeflow.version_compat import pull_mapped, task_states
+from airflow_lakeflow.version_compat import pull_mapped
 
 _FROM_AIRFLOW = {"success": State.SUCCESS, "failed": State.FAILED, "skipped": State.EXCLUDED}
 
@@ -49,17 +51,10 @@ class Record(NamedTuple):
         return cls(Result(**result), **{name: pushed[name] for name in cls._fields if name in pushed})
 
 
-def argument(operator: Any, name: str) -> Any:
-    """An operator's argument or class attribute, whether the operator is mapped or not."""
-    if mapped := getattr(operator, "partial_kwargs", None):
-        return mapped.get(name, getattr(operator.operator_class, name, None))
-    return getattr(operator, name, None)
-
-
 class Records:
     """Reads the records of one job's tasks. Airflow's state wins over a record, which outlives a clear."""
 
-    def __init__(self, context: Any, job: JobConfig, repair: int) -> None:
+    def __init__(self, context: Any, job: JobFields, repair: int) -> None:
         self._context, self._job, self._repair = context, job, repair
         self._dag = context["dag"]
         self._known: dict[str, Record | None] = {}
@@ -72,14 +67,27 @@ class Records:
     @cached_property
     def by_key(self) -> dict[str, Any]:
         """The operator that mirrors each Lakeflow task, nested tasks included."""
-        mirrors = [task for task in self.operators if argument(task, "role") not in ("step", "outcome")]
-        mirrors.sort(key=lambda task: argument(task, "role") != "iteration")
+        mirrors = [task for task in self.operators if argument(task, "role") not in (Role.STEP, Role.OUTCOME)]
+        mirrors.sort(key=lambda task: argument(task, "role") is not Role.ITERATION)
         return {argument(task, "task_key"): task for task in mirrors}
+
+    def node(self, node_id: str) -> Any:
+        """The job's node that has this id, apart from the prefix of its task group. None if it has none."""
+        return next((task for task in self.operators if argument(task, "task_key") == node_id), None)
+
+    def states(self, task_id: str) -> dict[int, str | None]:
+        """The state of each instance of a task, by map index."""
+        return task_states(self._context["ti"], [task_id], [task_id])[task_id]
 
     def above(self, task_id: str) -> list[Any]:
         """The job's operators that a task waits for."""
         ids = self._dag.get_task(task_id).get_flat_relative_ids(upstream=True)
         return [task for task in self.operators if task.task_id in ids]
+
+    def keys_above(self, task_id: str) -> list[str]:
+        """The keys of the Lakeflow tasks that a task waits for, nested tasks included."""
+        above = {task.task_id for task in self.above(task_id)}
+        return [key for key, task in self.by_key.items() if task.task_id in above]
 
     def pushed(self, task_id: str) -> Record | None:
         """The last record that an unmapped task pushed, whatever has happened to the task since."""
@@ -94,7 +102,7 @@ class Records:
 
     def iterations(self, task_id: str) -> list[Record]:
         """A record for each instance of a mapped task, in input order. One that left none has no values."""
-        states = task_states(self._context, task_id)
+        states = self.states(task_id)
         pushed = {
             each.position: each
             for each in map(Record.from_xcom, pull_mapped(self._context, task_id, RECORD_XCOM))
@@ -108,14 +116,18 @@ class Records:
     def facts(self, key: str) -> TaskFacts:
         """What references may ask about a task. Raises `TaskError` if it has not finished."""
         task = self.by_key.get(key)
-        if task is not None and argument(task, "role") == "iteration":
-            task = next(below for below in self._loops() if self.loop_part(below, "iteration") is task)
+        if task is not None and argument(task, "role") is Role.ITERATION:
+            task = self.loop_of(task)
         record = self.of(task.task_id) if task is not None else None
         if record is None:
             raise TaskError(f"{key} has not finished")
         result, values = record.result, record.result.values
-        if argument(task, "role") == "loop" and result.state in (State.SUCCESS, State.FAILED, State.TIMEDOUT):
-            iterations = self.iterations(self.loop_part(task, "iteration").task_id)
+        if argument(task, "role") is Role.LOOP and result.state in (
+            State.SUCCESS,
+            State.FAILED,
+            State.TIMEDOUT,
+        ):
+            iterations = self.iterations(self.loop_part(task, LoopPart.ITERATION).task_id)
             values = gathered_values([iteration.result.values for iteration in iterations])
         path = (argument(task, "settings") or {}).get("notebook_task", {}).get("notebook_path", "")
         return TaskFacts(
@@ -135,16 +147,21 @@ class Records:
         except TaskError:
             return {}
 
-    def loop_part(self, task: Any, name: str) -> Any:
-        """The `inputs`, `pages` or `iteration` node of the for each that a task belongs to, or None."""
-        loop_id = task.task_id if argument(task, "role") == "loop" else task.task_id.rpartition(".")[0]
-        return self._dag.task_dict.get(f"{loop_id}.{name}")
+    def loop_of(self, task: Any) -> Any:
+        """The for each that a node is, or is a part of."""
+        return self._loops[task.task_id]
 
-    def _loops(self) -> Iterator[Any]:
-        return (task for task in self.operators if argument(task, "role") == "loop")
+    def loop_part(self, task: Any, part: LoopPart) -> Any:
+        """A part of the for each that a node belongs to, or None."""
+        return self._dag.task_dict.get(part_id(self.loop_of(task).task_id, part))
+
+    @cached_property
+    def _loops(self) -> dict[str, Any]:
+        loops = {task.task_id: task for task in self.operators if argument(task, "role") is Role.LOOP}
+        return loops | {part_id(key, part): loop for key, loop in loops.items() for part in LoopPart}
 
     def _read(self, task_id: str) -> Record | None:
-        state = task_states(self._context, task_id).get(-1)
+        state = self.states(task_id).get(-1)
         if state not in (*_FROM_AIRFLOW, "upstream_failed"):
             return None
         record = self.pushed(task_id)
@@ -156,7 +173,7 @@ class Records:
         count = record.execution_count + max(self._repair - record.repair, 1) if record else self._repair + 1
         if state == "upstream_failed":
             marked = upstream_label(self._causes(task_id))
-        elif argument(self._dag.get_task(task_id), "role") == "disabled":
+        elif argument(self._dag.get_task(task_id), "role") is Role.DISABLED:
             marked = State.DISABLED
         else:
             marked = _FROM_AIRFLOW[state]
@@ -164,12 +181,13 @@ class Records:
 
     def _causes(self, task_id: str) -> Iterator[State]:
         """The failures behind an upstream_failed task, to tell UPSTREAM_CANCELED from UPSTREAM_FAILED."""
-        seen, stack = {task_id}, [task_id]
-        while stack:
-            for upstream in self._dag.get_task(stack.pop()).upstream_task_ids - seen:
-                seen.add(upstream)
-                state = task_states(self._context, upstream).get(-1)
-                if state == "upstream_failed":
-                    stack.append(upstream)
-                elif state == "failed" and (record := self.of(upstream)):
-                    yield record.result.state
+        states = task_states(self._context["ti"], self._dag.get_task(task_id).get_flat_relative_ids(True))
+
+        def through(node_id: str) -> set[str]:
+            marked = node_id == task_id or states[node_id].get(-1) == "upstream_failed"
+            return set(self._dag.get_task(node_id).upstream_task_ids if marked else ())
+
+        failed = (
+            other for other in closure([task_id], through) - {task_id} if states[other].get(-1) == "failed"
+        )
+        return (record.result.state for record in map(self.of, failed) if record)

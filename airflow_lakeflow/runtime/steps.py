@@ -1,70 +1,59 @@
 """The small steps of `mode="tasks"`: if/else, its branches, and the job's timeout."""
 
-from __future__ import annotations
-
+from collections.abc import Mapping
 from datetime import UTC, datetime
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from airflow_lakeflow.contract import part_id
 from airflow_lakeflow.engine.scenarios.playing import run_condition
 from airflow_lakeflow.runs.result import Result
-from airflow_lakeflow.runtime.context import RunContext, running, too_late
-from airflow_lakeflow.semantics.conditions import compared_placeholder
+from airflow_lakeflow.runtime.context import too_late
+from airflow_lakeflow.runtime.entry import running
+from airflow_lakeflow.runtime.nodes import Node
 from airflow_lakeflow.semantics.references.values import TaskError
 from airflow_lakeflow.semantics.states import State
 from airflow_lakeflow.version_compat import fail_task, skip_task
 
-if TYPE_CHECKING:
-    from airflow_lakeflow.operators.base import LakeflowOperator
-    from airflow_lakeflow.operators.condition import LakeflowConditionOperator, LakeflowOutcomeOperator
 
-
-def is_late(run: RunContext) -> bool:
-    """Whether the whole run was over before this task became ready."""
-    return run.deadline is not None and run.ready > run.deadline
-
-
-def evaluate_condition(operator: LakeflowConditionOperator, context: Any) -> str | None:
+def evaluate_condition(node: Node, context: Any, condition: Mapping[str, Any]) -> str | None:
     """Evaluate an if/else task, and return its outcome."""
-    with running(operator, context) as run:
+    with running(node, context) as run:
         run.check_tasks_mode()
-        script = run.scenario.script(operator.task_key) if run.scenario else None
-        task = run.current_task(run.ti.try_number, 1)
+        backend, task = run.backend, run.current_task(run.ti.try_number, 1)
         try:
-            condition = run.deployed(operator.condition)
-            result, resolved = run_condition(condition, run.scope(task), script, run.ti.try_number - 1)
-            if not run.scenario and (problem := compared_placeholder(resolved, run.job.deploy_values)):
-                raise TaskError(problem)
+            script, earlier = backend.script(node.task_key), run.ti.try_number - 1
+            result, resolved = run_condition(backend.fill(condition), run.scope(task), script, earlier)
+            backend.check_operands(resolved)
         except TaskError as error:
             result, resolved = Result(State.FAILED, str(error)), None
-        result = too_late() if is_late(run) else result
+        result = too_late() if run.is_late() else result
         run.publish(result, task, resolved)
         run.conclude(result)
         return result.outcome
 
 
-def take_branch(operator: LakeflowOutcomeOperator, context: Any) -> None:
+def take_branch(node: Node, context: Any, wanted: str) -> None:
     """Skip unless the if/else above gave this branch's outcome."""
-    with running(operator, context) as run:
-        record = run.records.of(run.records.by_key[operator.task_key].task_id)
+    with running(node, context) as run:
+        [condition] = (t for t in run.records.operators if part_id(t.task_id, wanted) == node.task_id)
+        record = run.records.of(condition.task_id)
         outcome = record and record.result.outcome
         if outcome is None:
-            fail_task(f"{operator.task_key} has no outcome. Clear it, so that it is evaluated.")
-        if outcome != operator.outcome:
-            skip_task(f"{operator.task_key} is {outcome}.")
+            fail_task(f"{condition.task_key} has no outcome. Clear it, so that it is evaluated.")
+        if outcome != wanted:
+            skip_task(f"{condition.task_key} is {outcome}.")
 
 
-def record_start(operator: LakeflowOperator, context: Any) -> None:
+def record_start(node: Node, context: Any) -> None:
     """Note the time at which the job starts."""
-    with running(operator, context) as run:
-        if run.scenario or run.repair_count:
-            run.publish(Result(State.SUCCESS))
-        else:
-            run.start_time = datetime.now(UTC)
-            run.publish(Result(State.SUCCESS), end=run.start_time.timestamp())
+    with running(node, context) as run:
+        if not run.repair_count:
+            run.start_time = run.backend.start_time or datetime.now(UTC)
+        run.publish(Result(State.SUCCESS))
 
 
-def check_deadline(operator: LakeflowOperator, context: Any) -> None:
+def check_deadline(node: Node, context: Any) -> None:
     """Fail if the job's timeout has passed."""
-    with running(operator, context) as run:
-        if is_late(run):
+    with running(node, context) as run:
+        if run.is_late():
             run.conclude(too_late())

@@ -11,9 +11,9 @@ from airflow.triggers.base import BaseTrigger, TriggerEvent
 from asgiref.sync import sync_to_async
 
 from airflow_lakeflow.hooks.connection import connect
+from airflow_lakeflow.internals import has_queued_run
 from airflow_lakeflow.semantics.schedules.triggers import read_triggers
 from airflow_lakeflow.semantics.schedules.watching import fingerprint
-from airflow_lakeflow.version_compat import has_queued_run
 from airflow_lakeflow.workspace.data_watcher import look
 
 

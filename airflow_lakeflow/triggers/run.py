@@ -10,7 +10,7 @@ from airflow.triggers.base import BaseTrigger, TriggerEvent
 from asgiref.sync import sync_to_async
 
 from airflow_lakeflow.hooks.connection import connect
-from airflow_lakeflow.version_compat import instance_state
+from airflow_lakeflow.internals import instance_state
 from airflow_lakeflow.workspace.api_error import ApiError
 from airflow_lakeflow.workspace.run_watcher import STILL_WANTED, Watch, Watcher
 

@@ -28,6 +28,7 @@ class Watch(NamedTuple):
     """What to wait for."""
 
     run_id: int
+    """0 where there is only a time to wait for."""
     repairs: int = 0
     """The run's state does not count until it shows so many repairs."""
     timeout: float | None = None
@@ -56,6 +57,8 @@ class Watcher:
         """Look once. Returns the seconds to sleep before the next look, or None when the wait is over."""
         if (early := self._watch.not_before - time.time()) > 0:
             return early
+        if not self._watch.run_id:
+            return None
         try:
             wait = self._look()
         except ApiError as error:
@@ -75,7 +78,8 @@ class Watcher:
             if not self._watch.has_ended(run) and len(repairs_of(run)) <= self._watch.repairs:
                 self._cancel()
 
-        self._client.patiently(attempt, _CANCEL_PATIENCE_SECONDS)
+        if self._watch.run_id:
+            self._client.patiently(attempt, _CANCEL_PATIENCE_SECONDS)
 
     def _look(self) -> float | None:
         watch, run = self._watch, self._get()

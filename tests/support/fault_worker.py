@@ -22,10 +22,8 @@ def load(file, warm_up):
     prepare_database()
     from airflow_lakeflow.equivalence.embedded.inside import compat, parsing, scheduling
     from airflow_lakeflow.hooks import databricks  # noqa: F401
-    from airflow_lakeflow.runtime.databricks import (
-        job,  # noqa: F401
-        task,  # noqa: F401
-    )
+    from airflow_lakeflow.runtime import attempt  # noqa: F401
+    from airflow_lakeflow.runtime.databricks import backend  # noqa: F401
     from airflow_lakeflow.triggers import run  # noqa: F401
 
     bag = parsing.parse(file)

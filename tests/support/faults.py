@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import psutil
 
-from airflow_lakeflow.contract import SPARE_TRIES
+from airflow_lakeflow.contract import BACKENDS
 from airflow_lakeflow.equivalence.embedded.rpc import Child, private_environment
 from airflow_lakeflow.semantics.states import State
 from tests.support.fault_worker import PID_FILE
@@ -20,6 +20,7 @@ from tests.support.on_databricks import Workspace, dag_source
 from tests.support.plain_dags import plain_dag
 
 RETRIES = 1
+SPARE_TRIES = BACKENDS["databricks"].spare_tries
 SHAPES = ("tasks", "job", "run_job")
 _JOB_ID, _CHILD_ID = 11, 12
 _TASKS = (task("a", max_retries=RETRIES), task("b", "a"))

@@ -12,7 +12,7 @@ import pytest
 from airflow_lakeflow.errors import LakeflowError
 from airflow_lakeflow.hooks import connection
 from airflow_lakeflow.operators.config import JobConfig
-from airflow_lakeflow.runtime.databricks.lookups import fill_deploy_values, saved_job, workspace_value
+from airflow_lakeflow.runtime.databricks.lookups import Workspace as Lookups
 from airflow_lakeflow.spec.model import DeployValue
 from airflow_lakeflow.workspace.api_error import ApiError
 from airflow_lakeflow.workspace.run_watcher import Watch, Watcher
@@ -107,13 +107,14 @@ def test_a_connection_without_a_host_says_so(workspace, monkeypatch):
 def test_a_name_must_match_one_job_exactly_or_the_candidates_are_listed(workspace):
     # https://github.com/apache/airflow/issues/21380 and https://github.com/databricks/cli/issues/1509
     ids = [workspace.add_job({"name": name}) for name in ("[dev bob] etl", "ETL", "twin", "twin")]
-    assert saved_job(JobConfig(key="ETL"))["job_id"] == ids[1]
+    saved_job = Lookups(JobConfig(key="job")).saved_job
+    assert saved_job(None, "ETL")["job_id"] == ids[1]
     with pytest.raises(LakeflowError, match=rf"Similar:.*'\[dev bob\] etl' \(id {ids[0]}\)"):
-        saved_job(JobConfig(key="etl"))
+        saved_job(None, "etl")
     with pytest.raises(LakeflowError, match=f"2 objects.*{ids[3]}"):
-        saved_job(JobConfig(key="twin"))
+        saved_job(None, "twin")
     with pytest.raises(LakeflowError, match="has no job 5"):
-        saved_job(JobConfig(key="ETL", job_id=5))
+        saved_job(5, "ETL")
 
 
 def test_placeholders_are_filled_from_the_workspace_and_other_text_is_left(workspace):
@@ -132,14 +133,14 @@ def test_placeholders_are_filled_from_the_workspace_and_other_text_is_left(works
         "${jar}": DeployValue("artifact", "jar", "/Volumes/a/b/c/.internal/*.jar", "path"),
     }
     config = JobConfig(key="job", deploy_values={text: value._asdict() for text, value in values.items()})
-    assert fill_deploy_values(config, {"ids": ["${p}", "${c} ${HOME}"], "whl": "${whl}", "n": 1}) == {
+    assert Lookups(config).fill({"ids": ["${p}", "${c} ${HOME}"], "whl": "${whl}", "n": 1}) == {
         "ids": [pipeline, f"{cluster} ${{HOME}}"],
         "whl": "/Workspace/art/.internal/etl-1.2-py3-none-any.whl",
         "n": 1,
     }
     with pytest.raises(LakeflowError, match="is not deployed"):
-        fill_deploy_values(config, "${jar}")
-    assert [workspace_value(config, name) for name in ("url", "id")] == [workspace.url, "1234567890123456"]
+        Lookups(config).fill("${jar}")
+    assert [Lookups(config).value(name) for name in ("url", "id")] == [workspace.url, "1234567890123456"]
 
 
 def test_a_late_cancel_does_not_hit_a_later_repair(workspace):

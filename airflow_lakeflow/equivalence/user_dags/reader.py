@@ -12,7 +12,7 @@ from typing import Any
 import pendulum
 from airflow.timetables.base import TimeRestriction
 
-from airflow_lakeflow.contract import SPARE_TRIES, Role
+from airflow_lakeflow.contract import BACKENDS, Role
 from airflow_lakeflow.equivalence.embedded.inside import compat, parsing
 from airflow_lakeflow.equivalence.model.trigger_rules import RULES
 from airflow_lakeflow.equivalence.user_dags.facts import DagFacts, OperatorFacts, Sort
@@ -21,7 +21,7 @@ from airflow_lakeflow.operators.base import LakeflowOperator
 from airflow_lakeflow.operators.gate import LakeflowGate
 from airflow_lakeflow.operators.local import LakeflowLocalOperator
 from airflow_lakeflow.operators.run_now import LakeflowRunNowOperator
-from airflow_lakeflow.runtime.records import argument
+from airflow_lakeflow.runtime.nodes import argument
 
 # Other packages' operators go by the names of their classes, whose modules change between versions.
 _SORTS = {
@@ -137,7 +137,9 @@ def _task(task: Any) -> OperatorFacts:
     if sort in (Sort.OURS, Sort.OUR_JOB):
         job = argument(task, "job")
         details["job"] = job and job.key
-        retries -= SPARE_TRIES if job and job.backend == "databricks" else 0
+        # Only a local job repeats its work when Airflow tries again.
+        repeats = sort is Sort.OUR_JOB and not BACKENDS[job.backend].spare_tries
+        retries = retries if repeats else argument(task, "max_retries") or 0
     rule = str(getattr(task.trigger_rule, "value", task.trigger_rule))
     sources = sorted(each.task_id for each in task.iter_mapped_dependencies()) if mapped else []
     submitted = _submitted(task, kinds)

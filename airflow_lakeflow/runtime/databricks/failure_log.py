@@ -1,7 +1,7 @@
 """Telling why a run failed, in the task's log."""
 
 from airflow_lakeflow.runs.decode import result_of, run_from_api
-from airflow_lakeflow.runs.model import Run, TaskRun
+from airflow_lakeflow.runs.model import TaskRun
 from airflow_lakeflow.runs.recorded import without_colours
 from airflow_lakeflow.runs.result import Result
 from airflow_lakeflow.runs.table import run_table
@@ -12,11 +12,6 @@ from airflow_lakeflow.workspace.client import Client, Json, log
 
 _MAX_CAUSES = 5
 _MAX_TRACE = 20_000
-
-
-def read_run(found: Json) -> Run:
-    """An answer of `runs/get` as a `Run`."""
-    return run_from_api(found)
 
 
 def with_error(client: Client, task_run_id: int, result: Result) -> Result:

@@ -1,19 +1,18 @@
 """One try of `LakeflowRunNowOperator`: start the saved job, find its run again, or repair it."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 from airflow_lakeflow.errors import LakeflowError
 from airflow_lakeflow.runs.decode import repairs_of, result_of
-from airflow_lakeflow.runtime.context import RunContext, running
+from airflow_lakeflow.runtime.backend import Event
+from airflow_lakeflow.runtime.context import RunContext
 from airflow_lakeflow.runtime.databricks.failure_log import report_run
-from airflow_lakeflow.runtime.databricks.launch_notes import Note, Notes
-from airflow_lakeflow.runtime.databricks.lookups import forget_workspace, saved_job, workspace_of
-from airflow_lakeflow.runtime.databricks.tokens import Identity
+from airflow_lakeflow.runtime.databricks.launch_notes import RUN_NOW, Note, Notes
+from airflow_lakeflow.runtime.databricks.lookups import Workspace
+from airflow_lakeflow.runtime.databricks.one_owner import check_one_owner
 from airflow_lakeflow.runtime.databricks.waiter import Waiter
-from airflow_lakeflow.runtime.schedule.run_trigger import check_one_owner
+from airflow_lakeflow.runtime.nodes import Node
 from airflow_lakeflow.semantics.references.scope import Scope
 from airflow_lakeflow.semantics.references.syntax import Reference, substitute
 from airflow_lakeflow.semantics.references.values import TaskError, as_text
@@ -24,61 +23,64 @@ from airflow_lakeflow.workspace.api_error import ApiError
 from airflow_lakeflow.workspace.client import Json
 from airflow_lakeflow.workspace.run_watcher import Watch, lasted
 
-if TYPE_CHECKING:
-    from airflow_lakeflow.operators.run_now import LakeflowRunNowOperator
-
 _SKIPPED = (State.MAXIMUM_CONCURRENT_RUNS_REACHED, State.EXCLUDED, State.DISABLED)
 
 
-def run_job(operator: LakeflowRunNowOperator, context: Any, event: Mapping[str, Any] | None = None) -> int:
-    """Carry out one try, or the rest of it after a deferral. Returns the run's id."""
-    forget_workspace(operator.job)
-    if operator.job_id is not None and not str(operator.job_id).strip().isdecimal():
-        fail_task(f"job_id is {operator.job_id!r}, which is not a number. For a name, use job_name.")
-    if operator.job_id is not None:
-        operator.job.job_id = int(operator.job_id)
-    operator.job.name = operator.job_name or operator.job.name
-    with running(operator, context) as run:
-        job_run = _JobRun(run, operator, resumed=bool(event))
-        with job_run.waiter.guarded():
-            return job_run.finish(job_run.waiter.progress(event) or job_run.begin())
+class _RunNow(Node, Protocol):
+    job_id: int | str | None
+    job_name: str | None
+    parameters: Mapping[str, Any] | None
+    strict: bool
 
 
-class _JobRun:
-    def __init__(self, run: RunContext, operator: LakeflowRunNowOperator, *, resumed: bool) -> None:
-        self._run, self._operator, self._log = run, operator, operator.log
-        self._client, self._identity = workspace_of(run.job).client, Identity(run, resumed=resumed)
-        self.waiter = Waiter(run, self._client, deferrable=run.job.deferrable)
-        self._notes = Notes(run, self._identity, self._client, self.waiter)
-        self._accepted = {State.SUCCESS} if operator.strict else {State.SUCCESS, State.SUCCESS_WITH_FAILURES}
+class JobRun:
+    """The run of a saved job that one task instance stands for."""
 
-    def begin(self) -> dict[str, Any]:
+    def __init__(self, run: RunContext, node: _RunNow, workspace: Workspace, event: Event) -> None:
+        if node.job_id is not None and not str(node.job_id).strip().isdecimal():
+            fail_task(f"job_id is {node.job_id!r}, which is not a number. For a name, use job_name.")
+        if node.job_id is not None:
+            run.job.job_id = int(node.job_id)
+        run.job.name = node.job_name or run.job.name
+        self._run, self._node, self._workspace, self._log = run, node, workspace, run.log
+        self._client, self._notes = workspace.client, Notes(run, workspace.client)
+        self._waiter = Waiter(run, self._client, self._notes, deferrable=run.job.deferrable)
+        self._progress = self._waiter.progress(event)
+        self._accepted = {State.SUCCESS} if node.strict else {State.SUCCESS, State.SUCCESS_WITH_FAILURES}
+
+    def carry_out(self) -> int:
+        """Carry out one try, or the rest of it after a deferral. Returns the run's id."""
+        with self._waiter.guarded():
+            return self._finish(self._progress or self._begin())
+
+    def _begin(self) -> dict[str, Any]:
         """See to it that this round has its one run or repair, and say what to wait for."""
         note = self._notes.read()
         try:
-            if note is None:
+            if note is None or not note.request:
                 note = self._launch()
-            elif not self._notes.is_current(note):
-                note = self._after_clear(note)
-            elif note.run_id is None:
-                note = self._notes.launch(note.request)
-            else:
+            elif self._notes.is_current(note):
+                note = note if note.run_id else self._notes.launch(note, RUN_NOW, note.request)
                 self._log.info("Re-attaching to run %s.", note.run_id)
+            elif self._notes.is_from_before_a_clear(note):
+                note = self._after_clear(note)
+            else:
+                if run_id := note.find_run(self._client):
+                    self._waiter.end_earlier(run_id)
+                note = self._launch()
         except ApiError as error:
             if not error.refused:
                 raise
             raise LakeflowError.of("run-refused", f"Databricks refused the run. {error}") from None
         if note.repairs:
             self._repair(note)
-        # Without the note, a further try would replay this round's own token and find only a plain launch.
-        forgettable = note.request["idempotency_token"] == self._identity.token() and not note.repairs
-        return {"run_id": note.run_id, "repairs": note.repairs, "forgettable": forgettable}
+        return {"run_id": note.run_id, "repairs": note.repairs}
 
-    def finish(self, progress: Mapping[str, Any]) -> int:
+    def _finish(self, progress: Mapping[str, Any]) -> int:
         """Wait for the run, and end the task as it ended."""
-        limit = self._operator.execution_timeout
+        limit = self._node.execution_timeout
         watch = Watch(progress["run_id"], progress["repairs"], limit.total_seconds() if limit else None)
-        found = self.waiter.until_ended(watch, dict(progress))
+        found = self._waiter.until_ended(watch, dict(progress))
         result = result_of(found)
         assert result
         failures = "".join(f"\n{line}" for line in report_run(self._client, found))
@@ -91,36 +93,48 @@ class _JobRun:
             fail_task(f"{subject} ended {result.state}. {result.message}{failures}")
         if failures:
             self._log.warning("%s ended %s. These tasks failed:%s", subject, result.state, failures)
-        if progress["forgettable"]:
-            self._notes.delete()
+        if not watch.repairs and self._notes.read():
+            self._notes.forget()
         return watch.run_id
 
     def _launch(self, request: Json | None = None) -> Note:
         request = request or self._request()
-        check_one_owner(self._run, self._client)
-        return self._notes.launch(request | {"idempotency_token": self._identity.token()})
+        check_one_owner(self._run, self._workspace)
+        self._waiter.sleep()
+        note = self._notes.fresh
+        return self._notes.launch(note, RUN_NOW, request | {"idempotency_token": note.token})
 
     def _after_clear(self, earlier: Note) -> Note:
         """Choose between a repair and a new run, once the earlier run is over."""
-        run_id = self._notes.run_id(earlier)
-        if run_id is None:
+        try:
+            # Only its token can find the run of a launch that was not answered.
+            run_id = earlier.run_id or self._client.start_run(RUN_NOW, earlier.request)
+        except ApiError as error:
+            if not error.refused:
+                raise
             return self._launch()
         if adopted := self._adopt(earlier, run_id):
             return adopted
-        found = self.waiter.end_earlier(run_id)
+        found = self._waiter.end_earlier(run_id)
         result = found and result_of(found)
         if result and result.state in self._accepted:
             return self._launch()
         request, tasks = self._same_request(earlier, found or {}), found.get("tasks", ()) if found else ()
         began = result and result.state not in _SKIPPED and any(task.get("start_time") for task in tasks)
         if found and began and len({task["task_key"] for task in tasks}) > 1:
-            return self._notes.write(request, run_id, len(repairs_of(found)) + 1)
+            return self._follow(request, run_id, len(repairs_of(found)) + 1)
         self._log.info("Run %s cannot be repaired, so the job runs anew with the same parameters.", run_id)
         return self._launch(request)
 
+    def _follow(self, request: Json, run_id: int, repairs: int) -> Note:
+        return self._notes.write(self._notes.fresh._replace(request=request, run_id=run_id, repairs=repairs))
+
+    def _saved_job(self) -> Json:
+        return self._workspace.saved_job(self._run.job.job_id, self._run.job.name)
+
     def _same_request(self, earlier: Note, found: Json) -> Json:
         """The earlier request for the job as it is now, whose defaults may have changed since."""
-        job = saved_job(self._run.job)
+        job = self._saved_job()
         current = _defaults(job)
         original = {item["name"]: item.get("default", "") for item in found.get("job_parameters", ())}
         parameters = {name: text for name, text in original.items() if current.get(name, text) != text}
@@ -142,7 +156,7 @@ class _JobRun:
         result, repairs = result_of(found), len(repairs_of(found))
         unseen = earlier.run_id is None and result is None
         repaired = repairs > earlier.repairs and (result is None or result.state in self._accepted)
-        return self._notes.write(earlier.request, run_id, repairs) if unseen or repaired else None
+        return self._follow(earlier.request, run_id, repairs) if unseen or repaired else None
 
     def _repair(self, note: Note) -> None:
         """A repair takes no token, so each request for one follows a look at the run's history."""
@@ -152,10 +166,11 @@ class _JobRun:
             found = self._client.get_run(note.run_id or 0)
             if len(repairs := repairs_of(found)) >= note.repairs:
                 return
-            check_one_owner(self._run, self._client)
+            check_one_owner(self._run, self._workspace)
             request = {"run_id": note.run_id, "rerun_all_failed_tasks": True, "rerun_dependent_tasks": True}
             request |= {"latest_repair_id": repairs[-1]["id"]} if repairs else {}
             request |= {name: note.request[name] for name in note.request.keys() & {"job_parameters"}}
+            self._waiter.sleep()
             self._log.info("Repairing run %s.", note.run_id)
             self._client.request("POST", "2.2/jobs/runs/repair", request)
 
@@ -166,20 +181,22 @@ class _JobRun:
                 raise
             # An earlier request whose answer was lost may have arrived in between.
             if error.missing or len(repairs_of(self._client.get_run(note.run_id))) < note.repairs:
-                self._notes.write(note.request, note.run_id, note.repairs - 1)
+                self._notes.write(note._replace(repairs=note.repairs - 1))
                 message = (
                     f"Run {note.run_id} cannot be repaired now. {error} Clear again, or start a new DAG run."
                 )
                 raise LakeflowError.of("repair-refused", message) from None
 
     def _request(self) -> Json:
-        run, job = self._run, saved_job(self._run.job)
+        run, job = self._run, self._saved_job()
         defaults = _defaults(job)
         # A value in the conf that equals the spec's default still counts where the saved job has another.
         asked = {name: text for name, text in run.job.parameters.items() if run.conf.get(name) == text}
-        given = {name: text for name, text in run.deployed(asked).items() if defaults.get(name, text) != text}
-        given |= run.deployed(run.overrides)
-        given |= {name: as_text(value) for name, value in (self._operator.parameters or {}).items()}
+        given = {
+            name: text for name, text in run.backend.fill(asked).items() if defaults.get(name, text) != text
+        }
+        given |= run.backend.fill(run.overrides)
+        given |= {name: as_text(value) for name, value in (self._node.parameters or {}).items()}
         for name in sorted(given.keys() - defaults.keys()):
             message = f"Job {job['job_id']} does not declare the parameter {name!r}.{suggest(name, defaults)}"
             raise LakeflowError.of("unknown-parameter", message)

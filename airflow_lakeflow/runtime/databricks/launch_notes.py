@@ -1,96 +1,166 @@
-"""What a task remembers of the saved job's run that it started.
+"""What a task instance remembers of its run, so that no try launches it twice.
 
-Such a run carries nothing of ours to find it by, and a clear wipes XComs and the task state store. So the
-note is an Airflow Variable, written before the launch and deleted once nothing can need it.
+A clear and a retry both wipe XComs. So the note is an Airflow Variable, written before the launch and
+deleted once nothing can need it.
+
+A round is a task instance's tries from one clear to the next. Attempt n of a round always has the same
+idempotency token, and is launched only after attempt n - 1 has been seen to fail. So whichever try gets
+there, and however often, each attempt is made once and none overlap.
 """
 
-from __future__ import annotations
-
 import json
-from typing import TYPE_CHECKING, Any, NamedTuple
+from collections.abc import Iterable
+from functools import cached_property
+from hashlib import sha256
+from typing import Any, NamedTuple
 
 from airflow_lakeflow.errors import LakeflowError
+from airflow_lakeflow.internals import birth, map_index, variable_keys
+from airflow_lakeflow.runtime.context import RunContext
 from airflow_lakeflow.version_compat import variables
 from airflow_lakeflow.workspace.api_error import ApiError
+from airflow_lakeflow.workspace.client import Client, Json
 
-if TYPE_CHECKING:
-    from airflow_lakeflow.runtime.context import RunContext
-    from airflow_lakeflow.runtime.databricks.tokens import Identity
-    from airflow_lakeflow.runtime.databricks.waiter import Waiter
-    from airflow_lakeflow.workspace.client import Client
-
-FORMAT = 1
-_RUN_NOW = "2.2/jobs/run-now"
+FORMAT = 2
+RUN_NOW = "2.2/jobs/run-now"
+SUBMIT = "2.2/jobs/runs/submit"
 
 
 class Note(NamedTuple):
-    """One launch, and the round of the task instance that it belongs to."""
+    """One attempt's launch, and the round that it belongs to."""
 
     round: str
     max_tries: int
-    request: dict[str, Any]
-    """What `run-now` was sent, with its token."""
+    request: Json = {}  # noqa: RUF012
+    """What `run-now` was sent, or a one-time run's name and token. Empty until the attempt is launched."""
     run_id: int | None = None
     """None until the launch has been answered."""
     repairs: int = 0
     """How many repairs the run has once this round has made its own."""
+    attempt: int = 1
+    not_before: float = 0
 
+    @property
+    def token(self) -> str:
+        """The attempt's idempotency token. The API allows 64 characters."""
+        return f"airflow-{self.round}-{self.attempt}"
 
-class Notes:
-    """The note of one task instance."""
+    @property
+    def name_tag(self) -> str:
+        """Ends a one-time run's name. No response shows a run's token, so this is how a run is found."""
+        return f"[airflow {self.round[:16]}.{self.attempt}]"
 
-    def __init__(self, run: RunContext, identity: Identity, client: Client, waiter: Waiter) -> None:
-        self._ti, self._identity, self._client, self._waiter = run.ti, identity, client, waiter
-        self._key = f"lakeflow_run.{run.ti.dag_id[:100]}.{identity.instance}"
-
-    def read(self) -> Note | None:
-        """The note of this round or of one before a clear. Any other is dropped, and its run ended."""
-        if not (text := variables().get(self._key, None)):
-            return None
-        fields = json.loads(text)
-        if fields.pop("format") > FORMAT:
-            raise LakeflowError.of(
-                "newer-format", f"A newer airflow-lakeflow wrote the Variable {self._key}."
-            )
-        note = Note(**fields)
-        if self.is_current(note) or note.max_tries < self._ti.max_tries:
-            return note
-        # The DAG run was deleted and made again, or set back to queued, and nothing watches that run.
-        if note.run_id:
-            self._waiter.end_earlier(note.run_id)
-        self.delete()
-        return None
-
-    def is_current(self, note: Note) -> bool:
-        """Whether the task has not been cleared since the note was written."""
-        return note.round == self._identity.round
-
-    def write(self, request: dict[str, Any], run_id: int | None = None, repairs: int = 0) -> Note:
-        """Store a note for this round."""
-        note = Note(self._identity.round, self._ti.max_tries, request, run_id, repairs)
-        about = f"The Databricks run of {self._ti.task_id} in {self._ti.run_id}, kept for a retry or a clear."
-        variables().set(self._key, json.dumps({"format": FORMAT, **note._asdict()}), description=about)
-        return note
-
-    def launch(self, request: dict[str, Any]) -> Note:
-        """Start a run, or get the one that the request's token started. Raises `ApiError`."""
-        self.write(request)
+    def find_run(self, client: Client) -> int | None:
+        """The run of this launch. Where the launch was not answered, only one that may still be going."""
+        if self.run_id or not self.request:
+            return self.run_id
+        saved = self.request.get("job_id")
+        query = {"active_only": True, "limit": 25} | (
+            {"job_id": saved} if saved else {"run_type": "SUBMIT_RUN"}
+        )
         try:
-            return self.write(request, self._client.start_run(_RUN_NOW, request))
-        except ApiError as error:
-            if error.refused:
-                self.delete()
-            raise
-
-    def run_id(self, note: Note) -> int | None:
-        """The run of an earlier round's note. Only its token can find that of an unanswered launch."""
-        try:
-            return note.run_id or self._client.start_run(_RUN_NOW, note.request)
+            for found in client.items("2.2/jobs/runs/list", "runs", query):
+                if saved:
+                    # A saved job's run carries nothing of ours, so only the token can tell which it is.
+                    return client.start_run(RUN_NOW, self.request)
+                if found.get("run_name", "").endswith(self.name_tag):
+                    return int(found["run_id"])
         except ApiError as error:
             if not error.refused:
                 raise
         return None
 
-    def delete(self) -> None:
-        """Drop the note."""
-        variables().delete(self._key)
+
+class Notes:
+    """The notes of one DAG run's task instances, and above all that of the running one."""
+
+    def __init__(self, run: RunContext, client: Client) -> None:
+        self._run, self._ti, self._client = run, run.ti, client
+        self._prefix = f"lakeflow_run.{run.ti.dag_id[:100]}."
+        self._own = run.ti.task_id, map_index(run.ti)
+        self._stored: Note | None = None
+
+    @cached_property
+    def fresh(self) -> Note:
+        """The note with which this round starts."""
+        ti = self._ti
+        round_id = _digest(self._instance(*self._own), birth(ti, self._run.dag_run), ti.max_tries)
+        return Note(round_id[:40], ti.max_tries)
+
+    def read(self) -> Note | None:
+        """The running task instance's note, of whichever round."""
+        self._stored = self._read(self._key(*self._own))
+        return self._stored
+
+    def is_current(self, note: Note) -> bool:
+        """Whether a note is of this round. Its `round` stays when a DAG run is set back to queued."""
+        return note.round == self.fresh.round or (
+            note.max_tries == self._ti.max_tries and self._run.tries > 1
+        )
+
+    def is_from_before_a_clear(self, note: Note) -> bool:
+        """Any other note that is not current was left by a DAG run that has been deleted and made again."""
+        return bool(note.max_tries < self._ti.max_tries)
+
+    def of(self, instances: Iterable[tuple[str, int]]) -> dict[tuple[str, int], Note]:
+        """The notes that some task instances have. Each is given as its task id and map index."""
+        keys = {instance: self._key(*instance) for instance in instances}
+        stored = variable_keys(self._prefix) if keys else None
+        notes = {each: self._read(key) for each, key in keys.items() if stored is None or key in stored}
+        return {instance: note for instance, note in notes.items() if note}
+
+    def write(self, note: Note) -> Note:
+        """Store the running task instance's note."""
+        about = f"The Databricks run of {self._ti.task_id} in {self._ti.run_id}, kept for a retry or a clear."
+        variables().set(
+            self._key(*self._own), json.dumps({"format": FORMAT, **note._asdict()}), description=about
+        )
+        self._stored = note
+        return note
+
+    def launch(self, note: Note, path: str, request: Json) -> Note:
+        """Start a run, or get the one that the request's token started. Raises `ApiError`."""
+        kept = (
+            request
+            if path == RUN_NOW
+            else {name: request[name] for name in ("run_name", "idempotency_token")}
+        )
+        note = self.write(note._replace(request=kept, run_id=None, repairs=0))
+        try:
+            return self.write(note._replace(run_id=self._client.start_run(path, request)))
+        except ApiError as error:
+            if error.refused:
+                self.write(note._replace(request={}))
+                self.forget()
+            raise
+
+    def forget(self) -> None:
+        """Drop the note if, without it, a further try would replay the same tokens and find the same runs."""
+        note = self._stored
+        if (
+            note
+            and note.round == self.fresh.round
+            and note.request.get("idempotency_token") in (None, note.token)
+        ):
+            variables().delete(self._key(*self._own))
+            self._stored = None
+
+    def _instance(self, task_id: str, index: int) -> str:
+        return _digest(self._ti.dag_id, self._ti.run_id, task_id, index)
+
+    def _key(self, task_id: str, index: int) -> str:
+        return self._prefix + self._instance(task_id, index)[:16]
+
+    def _read(self, key: str) -> Note | None:
+        if not (text := variables().get(key, None)):
+            return None
+        fields: dict[str, Any] = json.loads(text)
+        if (written := fields.pop("format")) > FORMAT:
+            raise LakeflowError.of("newer-format", f"A newer airflow-lakeflow wrote the Variable {key}.")
+        if written == 1:
+            fields["attempt"] = int(fields["request"]["idempotency_token"].rpartition("-")[2])
+        return Note(**fields)
+
+
+def _digest(*parts: object) -> str:
+    return sha256("\0".join(map(str, parts)).encode()).hexdigest()

@@ -7,11 +7,10 @@ from collections.abc import Iterable, Mapping
 from fnmatch import fnmatchcase
 from typing import Any
 from urllib.parse import quote
-from weakref import WeakKeyDictionary
 
+from airflow_lakeflow.contract import JobFields
 from airflow_lakeflow.errors import LakeflowError
 from airflow_lakeflow.hooks.connection import connect
-from airflow_lakeflow.operators.config import JobConfig
 from airflow_lakeflow.semantics.deploy_values import LISTINGS, can_look_up
 from airflow_lakeflow.workspace.api_error import ApiError
 from airflow_lakeflow.workspace.client import Json
@@ -23,7 +22,7 @@ _MAX_CANDIDATES = 10
 class Workspace:
     """The workspace of one job, with the answers that it has given."""
 
-    def __init__(self, config: JobConfig) -> None:
+    def __init__(self, config: JobFields) -> None:
         self.client = connect(config.databricks_conn_id)
         self._placeholders = config.deploy_values
         self._pattern = re.compile("|".join(map(re.escape, config.deploy_values)) or "(?!)")
@@ -65,6 +64,26 @@ class Workspace:
         hint = f" Similar: {', '.join(similar[:_MAX_CANDIDATES])}." if similar else ""
         message = f"Nothing is named {where}.{hint} Check the target, the deployment and the permissions."
         raise LakeflowError.of("name-not-found", message)
+
+    def value(self, name: str) -> str:
+        """`{{workspace.id}}` or `{{workspace.url}}`."""
+        client = self.client
+        if name == "url":
+            return client.url
+        if found := client.extra.get("lakeflow_workspace_id") or re.match(r"https://adb-(\d+)\.", client.url):
+            return found[1] if isinstance(found, re.Match) else str(found)
+        return str(client.call("GET", "2.1/unity-catalog/current-metastore-assignment")["workspace_id"])
+
+    def saved_job(self, job_id: int | None, name: str) -> Json:
+        """`jobs/get` of a job: by its id where there is one, otherwise by its name."""
+        job_id = job_id or int(self.only_id("job", self.fill(name)))
+        try:
+            return self.client.get_job(job_id)
+        except ApiError as error:
+            if not error.missing:
+                raise
+        message = f"{self.client.url} has no job {job_id}. If it was made again, export and translate again."
+        raise LakeflowError.of("job-not-found", message)
 
     def _value(self, text: str) -> str:
         if text not in self._known:
@@ -123,47 +142,3 @@ def _user_field(user: Json, field: str) -> str:
     if not isinstance(value := user.get(field), str):
         raise LakeflowError.of("deploy-value", f"The connection's user has no {field!r}.")
     return value
-
-
-_workspaces: WeakKeyDictionary[JobConfig, Workspace] = WeakKeyDictionary()
-
-
-def workspace_of(config: JobConfig) -> Workspace:
-    """The job's workspace, shared by all that runs in this try."""
-    if config not in _workspaces:
-        _workspaces[config] = Workspace(config)
-    return _workspaces[config]
-
-
-def forget_workspace(config: JobConfig) -> None:
-    """Start a try with no answers. `dag.test()` runs many tries in one process."""
-    _workspaces.pop(config, None)
-
-
-def fill_deploy_values(config: JobConfig, value: Any) -> Any:
-    """A JSON value with the bundle's `${...}` placeholders filled in."""
-    return workspace_of(config).fill(value)
-
-
-def workspace_value(config: JobConfig, name: str) -> str:
-    """`{{workspace.id}}` or `{{workspace.url}}`."""
-    client = workspace_of(config).client
-    if name == "url":
-        return client.url
-    if found := client.extra.get("lakeflow_workspace_id") or re.match(r"https://adb-(\d+)\.", client.url):
-        return found[1] if isinstance(found, re.Match) else str(found)
-    assignment = client.call("GET", "2.1/unity-catalog/current-metastore-assignment")
-    return str(assignment["workspace_id"])
-
-
-def saved_job(config: JobConfig) -> Json:
-    """`jobs/get` of the job: by its id where there is one, otherwise by its name."""
-    workspace = workspace_of(config)
-    job_id = config.job_id or int(workspace.only_id("job", workspace.fill(config.name)))
-    try:
-        return workspace.client.get_job(job_id)
-    except ApiError as error:
-        if not error.missing:
-            raise
-    message = f"{workspace.client.url} has no job {job_id}. If it was made again, export and translate again."
-    raise LakeflowError.of("job-not-found", message)

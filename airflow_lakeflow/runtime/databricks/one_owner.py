@@ -1,45 +1,58 @@
 """The check that a run which Airflow starts by itself is not one that Lakeflow starts too."""
 
-from __future__ import annotations
-
-from datetime import timedelta
-from typing import TYPE_CHECKING
+from datetime import datetime, timedelta
 
 from airflow_lakeflow.errors import LakeflowError
-from airflow_lakeflow.runtime.databricks.lookups import workspace_of
+from airflow_lakeflow.runtime.context import RunContext
+from airflow_lakeflow.runtime.databricks.lookups import Workspace
 from airflow_lakeflow.semantics.schedules.triggers import CLOCKS, JobTrigger, read_triggers
 from airflow_lakeflow.version_compat import skip_task
 from airflow_lakeflow.workspace.api_error import ApiError
-
-if TYPE_CHECKING:
-    from datetime import datetime
-
-    from airflow_lakeflow.runtime.context import RunContext
-    from airflow_lakeflow.workspace.client import Client, Json
+from airflow_lakeflow.workspace.client import Client, Json
 
 _LATEST_START = timedelta(hours=1)
 """Lakeflow may start a scheduled run some minutes after its tick."""
 
 
-def saved_jobs(run: RunContext, client: Client) -> list[Json]:
+def check_one_owner(run: RunContext, workspace: Workspace) -> None:
+    """Call this before launching work. A run that a person started, or a backfill, always passes.
+
+    Raises `LakeflowError` if a trigger that Airflow took over is live in Lakeflow too, and skips the task if
+    Lakeflow has already run this very tick.
+    """
+    if run.occasion.automatic and run.job.calendar.get("triggers"):
+        for saved in _saved_jobs(run, workspace):
+            _refuse_live_triggers(run, saved)
+            if run.occasion.tick:
+                _skip_tick(workspace.client, saved, *run.occasion.tick)
+
+
+def skip_if_lakeflow_ran(run: RunContext, workspace: Workspace) -> None:
+    """Skip the task if Lakeflow has already run this very tick."""
+    if run.occasion.tick:
+        for saved in _saved_jobs(run, workspace):
+            _skip_tick(workspace.client, saved, *run.occasion.tick)
+
+
+def _saved_jobs(run: RunContext, workspace: Workspace) -> list[Json]:
     """The saved job, or failing that every job of its name. After a full migration there may be none."""
     try:
         if run.job.job_id:
-            return [client.get_job(run.job.job_id)]
+            return [workspace.client.get_job(run.job.job_id)]
     except ApiError as error:
         if not error.missing:
             raise
-    name = run.deployed(run.job.name)
-    found = [client.get_job(int(job_id)) for job_id in workspace_of(run.job).ids("job", name)]
+    name = run.backend.fill(run.job.name)
+    found = [workspace.client.get_job(int(job_id)) for job_id in workspace.ids("job", name)]
     if not found:
-        run.operator.log.info("The connection sees no saved job named %r, so no second calendar.", name)
+        run.log.info("The connection sees no saved job named %r, so no second calendar.", name)
     return found
 
 
-def refuse_live_triggers(run: RunContext, saved: Json) -> None:
+def _refuse_live_triggers(run: RunContext, saved: Json) -> None:
     """Raise if the saved job has an unpaused trigger of a kind that Airflow took over."""
     taken = {_family(trigger) for trigger in read_triggers(run.job.calendar)}
-    kept = run.deployed(run.job.calendar.get("kept", []))
+    kept = run.backend.fill(run.job.calendar.get("kept", []))
     for trigger in read_triggers(saved["settings"]):
         if trigger.paused or _family(trigger) not in taken or str(trigger) in kept:
             continue
@@ -58,7 +71,7 @@ def _family(trigger: JobTrigger) -> str:
     return "clock" if trigger.kind in CLOCKS else trigger.kind
 
 
-def skip_if_lakeflow_ran(client: Client, saved: Json, trigger: JobTrigger, tick: datetime) -> None:
+def _skip_tick(client: Client, saved: Json, trigger: JobTrigger, tick: datetime) -> None:
     """Airflow runs the latest missed tick when a DAG is unpaused, which at cut-over Lakeflow has run."""
     if any(other.kind in CLOCKS and not other.paused for other in read_triggers(saved["settings"])):
         return  # A clock that stayed with Lakeflow starts runs that look the same.

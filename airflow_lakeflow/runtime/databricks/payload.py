@@ -4,8 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from airflow_lakeflow.semantics.task_types import RUN_JOB
-
-Json = dict[str, Any]
+from airflow_lakeflow.workspace.client import Json
 
 _SHARED = {"environments": "environment_key", "environment_variables": "environment_variables_key"}
 _NOTIFICATIONS = ("email_notifications", "webhook_notifications")

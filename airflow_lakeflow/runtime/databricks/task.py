@@ -1,121 +1,141 @@
-"""One try of `LakeflowTaskOperator` on Databricks.
-
-Attempt n of a round always has the same idempotency token, and is launched only after attempt n - 1 has been
-seen to fail. So whichever try gets there, and however often, each attempt is made once and none overlap.
-"""
-
-from __future__ import annotations
+"""The attempts at one task on Databricks: launching each once, and finding it again in any later try."""
 
 import time
-from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any, Self
 
+from airflow_lakeflow.runs.decode import result_of
 from airflow_lakeflow.runs.result import Result
-from airflow_lakeflow.runtime.attempt import AttemptFailedError, attempt_of, enter_task
-from airflow_lakeflow.runtime.context import RunContext, running, too_late
-from airflow_lakeflow.runtime.databricks.launchers import ChildRuns, Ending, Launcher, Submits
-from airflow_lakeflow.runtime.databricks.lookups import forget_workspace
-from airflow_lakeflow.runtime.schedule.run_trigger import check_one_owner
+from airflow_lakeflow.runtime.backend import Ending, Event
+from airflow_lakeflow.runtime.context import RunContext, too_late
+from airflow_lakeflow.runtime.databricks.launch_notes import Note, Notes
+from airflow_lakeflow.runtime.databricks.lookups import Workspace
+from airflow_lakeflow.runtime.databricks.one_owner import check_one_owner
+from airflow_lakeflow.runtime.databricks.waiter import Waiter
+from airflow_lakeflow.runtime.nodes import TaskNode
 from airflow_lakeflow.semantics.references.scope import CurrentTask
 from airflow_lakeflow.semantics.references.values import TaskError
+from airflow_lakeflow.semantics.retries import RetryPolicy
 from airflow_lakeflow.semantics.states import State
-from airflow_lakeflow.semantics.task_types import RUN_JOB
+from airflow_lakeflow.version_compat import DEFERRED_TASKS_COUNT
 from airflow_lakeflow.workspace.api_error import ApiError
 from airflow_lakeflow.workspace.client import Json
 from airflow_lakeflow.workspace.run_watcher import Watch, lasted, started
 
-if TYPE_CHECKING:
-    from airflow_lakeflow.operators.task import LakeflowTaskOperator
-
-_MAX_HANDOVERS = 10
-"""A new try replays the tokens of all earlier attempts, so later attempts share one try."""
-_OWN_RUN_ID: Any = "{{task.run_id}}"
-"""Left for Databricks to resolve, as only it knows the real one."""
+Finished = tuple[Result, int, Mapping[str, Any] | None]
+"""A finished attempt's result, the id that `{{tasks.k.run_id}}` gives, and its resolved body."""
 
 
-def execute(run: RunContext, operator: LakeflowTaskOperator, event: Mapping[str, Any] | None = None) -> None:
-    """Carry out one try, or the rest of it after a deferral."""
-    forget_workspace(run.job)
-    launcher = (ChildRuns if RUN_JOB in operator.settings else Submits)(run, operator, resumed=bool(event))
-    with launcher.waiter.guarded():
-        progress = launcher.waiter.progress(event)
-        reached = (progress["attempt"], progress["run_id"]) if progress else launcher.going()
-        _Try(run, operator, launcher).carry_on(*(reached or (1, None)))
+class RunAttempts(ABC):
+    """`Attempts` that are runs in a workspace, and so outlive their worker."""
 
+    def __init__(
+        self, run: RunContext, node: TaskNode, workspace: Workspace, policy: RetryPolicy, event: Event
+    ) -> None:
+        self._run, self._node, self._workspace, self._client = run, node, workspace, workspace.client
+        limits = (policy.timeout, node.execution_timeout and node.execution_timeout.total_seconds())
+        self._policy = policy._replace(timeout=min(filter(None, limits), default=None))
+        self._notes = Notes(run, self._client)
+        # Where a deferred iteration would free its place in the loop, it waits on the worker.
+        deferrable = run.job.deferrable and (DEFERRED_TASKS_COUNT or run.iteration is None)
+        self._waiter = Waiter(run, self._client, self._notes, deferrable=deferrable)
+        self._progress = self._waiter.progress(event)
 
-def resume(operator: LakeflowTaskOperator, context: Any, event: Mapping[str, Any]) -> None:
-    """Enter the task again after a deferral."""
-    with running(operator, context) as run:
-        enter_task(run, operator)
-        execute(run, operator, event)
+    @contextmanager
+    def entered(self) -> Iterator[Self]:
+        """See `Backend.attempts`."""
+        with self._waiter.guarded():
+            yield self
 
+    def reached(self) -> int:
+        """See `Attempts`. It ends the run of an earlier round first."""
+        note = self._notes.read()
+        if note and not (self._progress or self._notes.is_current(note)):
+            if run_id := note.find_run(self._client):
+                self._waiter.end_earlier(run_id)
+            note = None
+        # A trigger of format 1 has no note beside it, and carries the attempt itself.
+        carried = {name: self._progress[name] for name in ("attempt", "run_id")} if self._progress else {}
+        self._note: Note = note or self._notes.fresh._replace(**carried)
+        return self._note.attempt
 
-class _Try:
-    def __init__(self, run: RunContext, operator: LakeflowTaskOperator, launcher: Launcher) -> None:
-        self._run, self._operator, self._launcher = run, operator, launcher
-        self._policy, self._waiter = launcher.policy, launcher.waiter
+    def make(self, number: int, task: CurrentTask) -> Ending:
+        """See `Attempts`."""
+        if not self._note.run_id and (problem := self._launch(task)):
+            return Ending(problem, time.time(), time.time(), final=True)
+        run_id = self._note.run_id or 0
+        found = self._waiter.until_ended(self._watch(run_id), {"attempt": number, "run_id": run_id})
+        (result, task_run_id, resolved), now = self._read(found), time.time()
+        # The second limit holds where the workspace's clock is ahead of ours.
+        return Ending(result, min(started(found), now - lasted(found)), now, resolved, task_run_id)
 
-    def carry_on(self, attempt: int, run_id: int | None) -> None:
-        """Follow the attempts from this one, whose run is given if it is known to be launched."""
-        run = self._run
-        while True:
-            task = self._current(attempt)
-            launched = run_id or self._launch(attempt, task)
-            if isinstance(launched, Result):
-                return self._conclude(Ending(launched, task.run_id), task)
-            progress = {"attempt": attempt, "run_id": launched}
-            found = self._waiter.until_ended(self._launcher.watch(launched), progress)
-            ending = self._launcher.ending(found)
-            if not self._policy.retries_after(ending.result.state, attempt):
-                return self._conclude(ending, task)
-            # Try n makes attempt n. Where deaths have used up tries, the attempts catch up within this one.
-            if run.tries <= attempt <= _MAX_HANDOVERS:
-                run.publish(ending.result, task._replace(run_id=ending.run_id), ending.resolved)
-                raise AttemptFailedError(f"{ending.result.state}: {ending.result.message}")
-            self._operator.log.info("Attempt %s ended %s. Another follows.", attempt, ending.result.state)
-            attempt, run_id = attempt + 1, None
-            self._wait_out_interval(found, attempt)
+    def postpone(self, number: int, due: float) -> None:
+        """See `Attempts`."""
+        self._note = self._notes.write(
+            Note(self._note.round, self._note.max_tries, attempt=number, not_before=due)
+        )
 
-    def _current(self, attempt: int) -> CurrentTask:
-        before_clear = self._run.ti.try_number - self._run.tries
-        return attempt_of(self._run, self._operator, before_clear + attempt, attempt)
+    def close(self) -> None:
+        """See `Attempts`."""
+        self._notes.forget()
 
-    def _launch(self, attempt: int, task: CurrentTask) -> int | Result:
-        """The attempt's run id, or why it has none. No retry would change such a reason."""
-        run, launcher = self._run, self._launcher
-        launcher.wait_for_turn()
-        if self._is_late():
-            return too_late()
-        if attempt == 1:
-            check_one_owner(run, launcher.client)
+    @abstractmethod
+    def _request(self, task: CurrentTask) -> tuple[str, Json]:
+        """The path and the body that launch an attempt, without its token."""
+
+    @abstractmethod
+    def _watch(self, run_id: int) -> Watch:
+        """What to wait for."""
+
+    @abstractmethod
+    def _read(self, found: Json) -> Finished:
+        """Read a finished run."""
+
+    def _launch(self, task: CurrentTask) -> Result | None:
+        """Start the attempt, or say why it has no run."""
+        run, note = self._run, self._note
+        if (early := note.not_before - time.time()) > 0:
+            run.log.info("Attempt %s starts in %.0f s.", note.attempt, early)
+            self._waiter.wait(Watch(0, not_before=note.not_before), {"attempt": note.attempt, "run_id": None})
+        # A launch that was not answered may have a run, which must be found however late it is.
+        if not note.request:
+            self._wait_for_turn()
+            if run.is_late():
+                return too_late()
+            if note.attempt == 1:
+                check_one_owner(run, self._workspace)
         try:
-            own = task if isinstance(launcher, ChildRuns) else task._replace(run_id=_OWN_RUN_ID)
-            return launcher.launch(attempt, run.scope(own))
+            path, request = self._request(task)
+            self._waiter.sleep()
+            self._note = self._notes.launch(note, path, request | {"idempotency_token": note.token})
         except TaskError as error:
             return Result(State.FAILED, str(error))
         except ApiError as error:
             if not error.refused:
                 raise
-            return Result(
-                State.FAILED, f"Databricks refused the run. {error}", code="INVALID_RUN_CONFIGURATION"
-            )
+            message = f"Databricks refused the run. {error}"
+            return Result(State.FAILED, message, code="INVALID_RUN_CONFIGURATION")
+        return None
 
-    def _wait_out_interval(self, failed: Json, attempt: int) -> None:
-        """Lakeflow counts the interval from the start of the failed attempt."""
-        now, interval, deadline = time.time(), self._policy.interval, self._run.deadline
-        # The second limit holds where the workspace's clock is ahead of ours.
-        due = min(started(failed) + interval, now + interval - lasted(failed), deadline or float("inf"))
-        if due > now:
-            self._operator.log.info("It starts in %.0f s.", due - now)
-            self._waiter.wait(Watch(failed["run_id"], not_before=due), {"attempt": attempt, "run_id": None})
+    def _wait_for_turn(self) -> None:
+        """Airflow's limit on a loop misses an iteration whose worker died while its run goes on."""
+        run = self._run
+        if not (run.iteration and (limit := self._node.max_active_tis_per_dagrun)):
+            return
+        others = [(run.ti.task_id, index) for index in range(run.iterations) if index != run.ti.map_index]
+        while len(notes := self._notes.of(others)) >= limit and not run.is_late():
+            if sum(map(self._is_going, notes.values())) < limit:
+                return
+            run.log.info("%s other iterations are still going. Waiting for one to end.", limit)
+            self._waiter.sleep(self._client.pause(15))
 
-    def _is_late(self) -> bool:
-        return self._run.deadline is not None and time.time() >= self._run.deadline
-
-    def _conclude(self, ending: Ending, task: CurrentTask) -> None:
-        result = ending.result
-        if result.state is State.CANCELED and self._is_late():
-            result = result._replace(message=too_late().message)
-        self._run.publish(result, task._replace(run_id=ending.run_id), ending.resolved)
-        self._launcher.close()
-        self._run.conclude(result)
+    def _is_going(self, note: Note) -> bool:
+        try:
+            run_id = note.find_run(self._client)
+            return bool(run_id and not result_of(self._client.get_run(run_id)))
+        except ApiError as error:
+            if not error.missing:
+                raise
+        return False

@@ -1,27 +1,23 @@
 """Carrying task values into and out of a submitted run."""
 
-from __future__ import annotations
-
 import json
 from base64 import b64decode, b64encode
 from collections.abc import Mapping, Sequence
 from functools import cache, cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from airflow_lakeflow.contract import LoopPart, Role
 from airflow_lakeflow.errors import LakeflowError
+from airflow_lakeflow.runs.model import Run
 from airflow_lakeflow.runs.result import Result
-from airflow_lakeflow.runtime.records import argument
+from airflow_lakeflow.runtime.context import RunContext
+from airflow_lakeflow.runtime.nodes import TaskNode, argument
 from airflow_lakeflow.semantics.references.values import TaskError
 from airflow_lakeflow.semantics.states import State
 from airflow_lakeflow.semantics.task_types import NOTEBOOK, SCRIPT, SQL, WHEEL, task_type
 from airflow_lakeflow.workspace import bridge
 from airflow_lakeflow.workspace.api_error import ApiError
 from airflow_lakeflow.workspace.client import Client, Json
-
-if TYPE_CHECKING:
-    from airflow_lakeflow.operators.task import LakeflowTaskOperator
-    from airflow_lakeflow.runs.model import Run
-    from airflow_lakeflow.runtime.context import RunContext
 
 _READER = "airflow_lakeflow_bridge"
 _LOST = "lost_values"
@@ -57,23 +53,23 @@ class _WorkspaceFiles:
 class Bridge:
     """Adds the bridge's tasks to one task's run, where it needs them."""
 
-    def __init__(self, run: RunContext, operator: LakeflowTaskOperator, client: Client) -> None:
-        self._run, self._operator, self._client = run, operator, client
+    def __init__(self, run: RunContext, node: TaskNode, client: Client) -> None:
+        self._run, self._node, self._client = run, node, client
         self._files = _WorkspaceFiles(client)
         # `get-output` has the rows of a SQL file, but not those of a saved query.
-        self._needs_rows = operator.publishes_output and "query" in operator.settings.get(SQL, {})
+        self._needs_rows = node.publishes_output and "query" in node.settings.get(SQL, {})
 
     def around(self, task: Json) -> list[Json]:
         """The run's tasks: one named after each task whose values the code gets, the task, and a reader."""
-        key, reads = task["task_key"], {**self._operator.reads}
+        key, reads = task["task_key"], {**self._node.reads}
         for producer, names in self._unplanned_reads(task).items():
             reads[producer] = [*reads.get(producer, ()), *names]
         tasks = [
             self._task(producer, task, {"set": self._values(producer, reads[producer])}) for producer in reads
         ]
         tasks.append(task | {"depends_on": [{"task_key": producer} for producer in reads]} if reads else task)
-        if self._operator.publishes or self._needs_rows:
-            request = {"task": key, "get": list(self._operator.publishes), "rows": self._needs_rows}
+        if self._node.publishes or self._needs_rows:
+            request = {"task": key, "get": list(self._node.publishes), "rows": self._needs_rows}
             reader = self._task(_READER, task, request)
             if self._needs_rows:
                 reader[NOTEBOOK]["base_parameters"]["rows"] = f"{{{{tasks.`{key}`.output.rows}}}}"
@@ -83,17 +79,15 @@ class Bridge:
 
     def collect(self, run: Run, task_run_id: int, result: Result) -> Result:
         """The task's own result, with its values and its output."""
-        if self._operator.publishes_output and result.state is State.SUCCESS:
+        if self._node.publishes_output and result.state is State.SUCCESS:
             result = result._replace(output=_output(self._client.get_output(task_run_id)))
-        if not self._operator.publishes and not self._needs_rows:
+        if not self._node.publishes and not self._needs_rows:
             return result
         try:
             answer = self._answer(run)
         except TaskError as error:
             message = f"The bridge could not fetch its task values: {error}"
-            self._operator.log.warning(
-                "%s Tasks that need them will fail until this one is cleared.", message
-            )
+            self._run.log.warning("%s Tasks that need them will fail until this one is cleared.", message)
             if self._run.iteration and result.state is State.SUCCESS:
                 # A loop gathers a missing value as null, so nothing later could tell.
                 raise LakeflowError.of("values-lost", message) from None
@@ -163,8 +157,8 @@ class Bridge:
             if producer == task["task_key"] or (producer is not None and producer not in tasks):
                 continue
             setter = tasks.get(producer or "")
-            if argument(setter, "role") == "loop":
-                setter = self._run.records.loop_part(setter, "iteration")
+            if argument(setter, "role") is Role.LOOP:
+                setter = self._run.records.loop_part(setter, LoopPart.ITERATION)
             can_set = _can_set_values(argument(setter, "settings") or {})
             if producer is None or (can_set and name not in argument(setter, "publishes")):
                 message = (
@@ -178,7 +172,7 @@ class Bridge:
         return reads
 
     def _gets_in_workspace(self, task: Json) -> list[tuple[str | None, str | None]]:
-        if not self._operator.check_code:
+        if not self._node.check_code:
             return []
         from airflow_lakeflow.spec.code.value_uses import find_uses
 
@@ -195,7 +189,7 @@ class Bridge:
             )
             raise LakeflowError.of("values-not-carried", message) from None
         for missing in uses.unread:
-            self._operator.log.warning("%s was not found, so it was not checked for task values.", missing)
+            self._run.log.warning("%s was not found, so it was not checked for task values.", missing)
         return sorted(uses.gets, key=repr)
 
 

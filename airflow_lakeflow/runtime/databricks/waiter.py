@@ -1,60 +1,44 @@
 """Waiting for a run from a task, and what becomes of the run when the task is stopped."""
 
-from __future__ import annotations
-
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import Any
 
-from airflow_lakeflow.contract import URL_XCOM
+from airflow_lakeflow.contract import RUN_ID_XCOM, URL_XCOM
 from airflow_lakeflow.errors import LakeflowError
+from airflow_lakeflow.internals import instance_state, renew_tries
 from airflow_lakeflow.runs.decode import repairs_of
-from airflow_lakeflow.version_compat import instance_state, interrupt_task, renew_tries
+from airflow_lakeflow.runtime.context import RunContext
+from airflow_lakeflow.runtime.databricks.launch_notes import Notes
+from airflow_lakeflow.version_compat import AIRFLOW_3, interrupt_task
 from airflow_lakeflow.workspace.api_error import ApiError
 from airflow_lakeflow.workspace.client import Client, Json
 from airflow_lakeflow.workspace.run_watcher import STILL_WANTED, Watch, Watcher
-
-if TYPE_CHECKING:
-    from airflow_lakeflow.runtime.context import RunContext
 
 
 class _Stopped(BaseException):
     """The task's process was asked to end. No library on the way up may catch this."""
 
 
-def _stop() -> NoReturn:
-    raise _Stopped
-
-
 class Waiter:
-    """Waits on behalf of one try.
+    """Waits on behalf of one try. `deferrable` says whether long waits go to the triggerer."""
 
-    :param deferrable: whether long waits go to the triggerer.
-    :param unanswered: gives the ids of runs that may be going although their launch was not answered.
-    """
-
-    def __init__(
-        self,
-        run: RunContext,
-        client: Client,
-        *,
-        deferrable: bool,
-        unanswered: Callable[[], Iterable[int]] = tuple,
-    ) -> None:
-        self._run, self._client, self._log = run, client, run.operator.log
-        self._deferrable, self._unanswered = deferrable, unanswered
+    def __init__(self, run: RunContext, client: Client, notes: Notes, *, deferrable: bool) -> None:
+        self._run, self._client, self._notes, self._log = run, client, notes, run.log
+        self._deferrable = deferrable
         self._watch: Watch | None = None
+        self._stopping = self._asleep = False
 
     @contextmanager
     def guarded(self) -> Iterator[None]:
         """Cancel the run if no try will come back to it. It goes on if only the worker is going away."""
-        operator, ti = self._run.operator, self._run.ti
-        operator.stop = _stop
+        node, ti = self._run.node, self._run.ti
+        node.stop = self._stop
         try:
             yield
         except _Stopped:
-            operator.stop = None
+            node.stop = None
             state = self._state()
             if state == "restarting":
                 renew_tries(ti)
@@ -66,14 +50,14 @@ class Waiter:
                 self._abandon()
             raise
         finally:
-            operator.stop = None
+            node.stop = None
 
     def until_ended(self, watch: Watch, progress: dict[str, Any]) -> Json:
         """The run, once it has ended. After a deferral the operator is given `progress`."""
         self._watch = watch
         try:
             found = self._client.get_run(watch.run_id)
-            self._run.ti.xcom_push(key="run_id", value=watch.run_id)
+            self._run.ti.xcom_push(key=RUN_ID_XCOM, value=watch.run_id)
             self._run.ti.xcom_push(key=URL_XCOM, value=found.get("run_page_url", ""))
             self._log.info("Run %s: %s", watch.run_id, found.get("run_page_url", ""))
             while not watch.has_ended(found):
@@ -91,15 +75,26 @@ class Waiter:
 
     def wait(self, watch: Watch, progress: dict[str, Any] | None = None) -> None:
         """Wait here, or in the triggerer if there is `progress` to come back to."""
+        self.sleep()
         if self._deferrable and progress is not None:
             from airflow_lakeflow.triggers.run import LakeflowRunTrigger
 
             progress = {**progress, "try_number": self._run.ti.try_number}
             trigger = LakeflowRunTrigger(self._client.conn_id, watch._asdict(), progress)
-            self._run.operator.defer(trigger=trigger, method_name="execute_complete")
+            self._run.node.defer(trigger=trigger, method_name="execute_complete")
         watcher = Watcher(self._client, watch)
         while (seconds := watcher.step()) is not None:
+            self.sleep(seconds)
+
+    def sleep(self, seconds: float = 0) -> None:
+        """Pause, and end the try here if it has been asked to stop. Call this before each launch too."""
+        self._asleep = True
+        try:
+            if self._stopping:
+                raise _Stopped
             time.sleep(seconds)
+        finally:
+            self._asleep = False
 
     def progress(self, event: Mapping[str, Any] | None) -> Mapping[str, Any] | None:
         """What this try deferred with. After a clear, Airflow can deliver the earlier try's event instead."""
@@ -120,9 +115,21 @@ class Waiter:
                 raise
         return None
 
+    def _stop(self) -> None:
+        """Runs in a signal handler, at any point of the try.
+
+        On Airflow 3 the task may be waiting for an answer from its supervisor. Raising then would leave that
+        answer unread, and each later question would get the answer to the one before it.
+        """
+        self._stopping = True
+        if self._asleep or not AIRFLOW_3:
+            raise _Stopped
+
     def _state(self) -> str | None:
         try:
             return instance_state(self._run.ti)
+        except LakeflowError:
+            raise
         except Exception as error:
             # Airflow cannot be reached, so no person asked for this.
             self._log.warning("The task's state cannot be read: %s", error)
@@ -130,7 +137,9 @@ class Waiter:
 
     def _abandon(self) -> None:
         try:
-            for watch in [self._watch] if self._watch else map(Watch, self._unanswered()):
+            note = None if self._watch else self._notes.read()
+            run_id = note and note.find_run(self._client)
+            if watch := Watch(run_id, note.repairs) if note and run_id else self._watch:
                 Watcher(self._client, watch).cancel()
         except ApiError as error:
             self._log.error("The run could not be cancelled, and may still be going. %s", error)

@@ -1,11 +1,9 @@
-"""One try of a task under a scenario. No code runs and nothing waits: time is virtual."""
-
-from __future__ import annotations
+"""Attempts at a task under a scenario."""
 
 import heapq
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from functools import cache, partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from airflow_lakeflow.engine.event_loop import EventLoop
 from airflow_lakeflow.engine.execution import Execution, child_result, child_trigger
@@ -13,58 +11,54 @@ from airflow_lakeflow.engine.retrying import MAX_VIRTUAL_RETRIES
 from airflow_lakeflow.engine.scenarios.model import Scenario, TaskScript
 from airflow_lakeflow.engine.scenarios.playing import play, timed_out
 from airflow_lakeflow.runs.result import Result
-from airflow_lakeflow.runtime.context import RunContext
+from airflow_lakeflow.runtime.context import RunContext, too_late
+from airflow_lakeflow.runtime.local.on_worker import Settings, WorkerAttempts
+from airflow_lakeflow.runtime.nodes import TaskNode
+from airflow_lakeflow.semantics.references.scope import CurrentTask
 from airflow_lakeflow.semantics.references.values import TaskError
 from airflow_lakeflow.semantics.retries import RetryPolicy
 from airflow_lakeflow.semantics.states import Reading, State
 from airflow_lakeflow.semantics.task_types import RUN_JOB
 from airflow_lakeflow.spec.embedding import job_from_data
 
-if TYPE_CHECKING:
-    from airflow_lakeflow.operators.task import LakeflowTaskOperator
-
 _Player = Callable[[int], tuple[Result, float]]
 """Gives the result and the length of the attempt that follows so many earlier ones."""
 
 
-def play_attempt(
-    run: RunContext,
-    operator: LakeflowTaskOperator,
-    scenario: Scenario,
-    settings: Mapping[str, Any] | TaskError,
-    policy: RetryPolicy,
-) -> tuple[Result, float, float]:
-    """This try's result, start and end."""
+class ScriptedAttempts(WorkerAttempts):
+    """Plays a task's script, from the virtual time at which each attempt would start."""
 
-    @cache
-    def play_child() -> tuple[Result, float]:
-        assert operator.child
-        assert not isinstance(settings, TaskError)
-        return _play_child(run, scenario, operator.child, settings, policy.timeout)
+    def __init__(self, run: RunContext, node: TaskNode, policy: RetryPolicy, scenario: Scenario) -> None:
+        super().__init__(run, node, policy)
+        self._scenario = scenario
 
-    def player(script: TaskScript, executions: int) -> tuple[Result, float]:
-        if isinstance(settings, TaskError):
-            return Result(State.FAILED, str(settings)), 0
-        if operator.child and not script.overrides_child:
-            return play_child()
-        return play(script, executions, policy.timeout)
+    def _carry_out(self, number: int, task: CurrentTask, settings: Settings) -> tuple[Result, float, float]:
+        run, node, policy, scenario = self._run, self._node, self._policy, self._scenario
+        play_child = cache(partial(_play_child, run, scenario, node.child, settings, policy.timeout))
 
-    start, script = run.ready, scenario.script(operator.task_key)
-    if run.iteration:
-        loop_key = run.records.loop_part(operator, "inputs").task_key
-        script_at = partial(scenario.iteration_script, loop_key, operator.task_key)
-        script = script_at(run.iteration.position)
-        lanes = [start] * (operator.max_active_tis_per_dagrun or 1)
-        for position in _played_before(run, run.iteration.position) if run.deadline is not None else ():
-            heapq.heapreplace(
-                lanes, _end_of_all_attempts(partial(player, script_at(position)), lanes[0], policy)
-            )
-        start = lanes[0]
-    executions = run.ti.try_number - 1
-    for earlier in range(executions - run.tries + 1, executions):
-        start = policy.next_start(start, start + player(script, earlier)[1])
-    result, seconds = player(script, executions)
-    return result, start, start + seconds
+        def player(script: TaskScript, executions: int) -> tuple[Result, float]:
+            if isinstance(settings, TaskError):
+                return Result(State.FAILED, str(settings)), 0
+            if node.child and not script.overrides_child:
+                return play_child()
+            return play(script, executions, policy.timeout)
+
+        start, script = run.backend.now(), scenario.script(node.task_key)
+        if run.iteration:
+            script_at = partial(scenario.iteration_script, run.records.loop_of(node).task_key, node.task_key)
+            script = script_at(run.iteration.position)
+            lanes = [start] * (node.max_active_tis_per_dagrun or 1)
+            for position in _played_before(run, run.iteration.position) if run.deadline is not None else ():
+                end = _end_of_all_attempts(partial(player, script_at(position)), lanes[0], policy)
+                heapq.heapreplace(lanes, end)
+            start = lanes[0]
+        executions = self._before_clear + number - 1
+        for earlier in range(self._before_clear, executions):
+            start = policy.next_start(start, start + player(script, earlier)[1])
+        result, seconds = player(script, executions)
+        if run.is_late(start + seconds):
+            result = too_late()._replace(values=result.values)
+        return result, start, start + seconds
 
 
 def _played_before(run: RunContext, position: int) -> list[int]:
@@ -85,13 +79,9 @@ def _end_of_all_attempts(player: _Player, start: float, policy: RetryPolicy) -> 
 
 
 def _play_child(
-    run: RunContext,
-    scenario: Scenario,
-    data: Mapping[str, Any],
-    settings: Mapping[str, Any],
-    timeout: float | None,
+    run: RunContext, scenario: Scenario, data: Any, settings: Any, timeout: float | None
 ) -> tuple[Result, float]:
-    child, start = job_from_data(data), run.start_time.timestamp() + run.ready
+    child, start = job_from_data(data), run.start_time.timestamp() + run.backend.now()
     execution = Execution(
         child,
         EventLoop(start),

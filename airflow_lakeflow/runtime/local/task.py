@@ -1,100 +1,106 @@
-"""One try of a task's real code, on the worker."""
-
-from __future__ import annotations
+"""Attempts at a task's real code, on the worker."""
 
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from airflow_lakeflow.engine.bodies import Attempt
 from airflow_lakeflow.engine.execution import child_result, child_trigger
 from airflow_lakeflow.engine.local.runner import run_attempt, run_locally
 from airflow_lakeflow.engine.scenarios.playing import timed_out
+from airflow_lakeflow.runs.model import Run
 from airflow_lakeflow.runs.result import Result
 from airflow_lakeflow.runs.table import run_table
 from airflow_lakeflow.runtime.context import RunContext, too_late
-from airflow_lakeflow.runtime.records import argument
+from airflow_lakeflow.runtime.local.on_worker import Settings, WorkerAttempts
+from airflow_lakeflow.runtime.nodes import argument
 from airflow_lakeflow.semantics.references.scope import CurrentTask
 from airflow_lakeflow.semantics.references.values import TaskError
-from airflow_lakeflow.semantics.retries import RetryPolicy
 from airflow_lakeflow.semantics.states import State
 from airflow_lakeflow.semantics.task_types import RUN_JOB
 from airflow_lakeflow.spec.code.runnable import local_problems, placeholder_problem, stub_targets
 from airflow_lakeflow.spec.embedding import job_from_data
+from airflow_lakeflow.spec.model import Job
 from airflow_lakeflow.version_compat import fail_task, terminate_task
 
-if TYPE_CHECKING:
-    from airflow_lakeflow.operators.base import LakeflowOperator
-    from airflow_lakeflow.operators.task import LakeflowTaskOperator
+
+class CodeAttempts(WorkerAttempts):
+    """Runs the task's own code, its stub, or the job that it starts."""
+
+    def postpone(self, number: int, due: float) -> None:
+        """Airflow counts `retry_delay` from the end of a try, and Lakeflow its interval from the start."""
+        time.sleep(max(due - time.time(), 0))
+
+    def _carry_out(self, number: int, task: CurrentTask, settings: Settings) -> tuple[Result, float, float]:
+        _refuse_unless_all_can_run(self._run)
+        start = time.time()
+        return self._result(number, task, settings), start, time.time()
+
+    def _result(self, number: int, task: CurrentTask, settings: Settings) -> Result:
+        run, node, job = self._run, self._node, self._run.job
+        left = None if run.deadline is None else run.deadline - time.time()
+        if left is not None and left <= 0:
+            return too_late()
+        if isinstance(settings, TaskError):
+            return Result(State.FAILED, str(settings))
+        timeout = min(filter(None, (self._policy.timeout, left)), default=None)
+        if node.child and node.task_key not in job.stubs:
+            return _run_child(run, node.child, settings[RUN_JOB].get("job_parameters", {}), timeout)
+        attempt = Attempt(
+            job_key=job.key,
+            task_key=node.task_key,
+            run_id=task.run_id,
+            job_run_id=run.run_id,
+            executions=self._before_clear + number - 1,
+            settings=settings,
+            values_of=run.records.values,
+            upstream=lambda: run.records.keys_above(node.task_id),
+            timeout=timeout,
+            iteration=run.iteration,
+            root=job.root and job.root.resolve(),
+            workspace_root=job.workspace_root,
+            local_file=node.local_file,
+        )
+        with _stoppable(run):
+            return run_attempt(attempt, stubs=job.stubs, echo=lambda line: run.log.info("%s", line))
+
+
+def run_code(run: RunContext, job: Job, **options: Any) -> Run:
+    """Run a whole job's own code, with its output in the task's log."""
+    with _stoppable(run):
+        return run_locally(job, echo=lambda line: run.log.info("%s", line), **options)
 
 
 @contextmanager
-def stoppable(operator: LakeflowOperator) -> Iterator[None]:
+def _stoppable(run: RunContext) -> Iterator[None]:
     """While local processes run, a kill unwinds the task, and that ends them."""
-    operator.stop = terminate_task
+    run.node.stop = terminate_task
     try:
         yield
     finally:
-        operator.stop = None
-
-
-def run_code(
-    run: RunContext,
-    operator: LakeflowTaskOperator,
-    task: CurrentTask,
-    settings: Mapping[str, Any] | TaskError,
-    policy: RetryPolicy,
-) -> Result:
-    """Run the task's own code, its stub, or the job that it starts."""
-    _refuse_unless_all_can_run(run)
-    left = None if run.deadline is None else run.deadline - time.time()
-    if left is not None and left <= 0:
-        return too_late()
-    if isinstance(settings, TaskError):
-        return Result(State.FAILED, str(settings))
-    job, timeout = run.job, min(filter(None, (policy.timeout, left)), default=None)
-    if operator.child and operator.task_key not in job.stubs:
-        return _run_child(run, operator.child, settings[RUN_JOB].get("job_parameters", {}), timeout)
-    attempt = Attempt(
-        job_key=job.key,
-        task_key=operator.task_key,
-        run_id=task.run_id,
-        job_run_id=run.run_id,
-        executions=run.ti.try_number - 1,
-        settings=settings,
-        values_of=run.records.values,
-        upstream=lambda: list({argument(above, "task_key") for above in run.records.above(operator.task_id)}),
-        timeout=timeout,
-        iteration=run.iteration,
-        root=job.root and job.root.resolve(),
-        workspace_root=job.workspace_root,
-        local_file=operator.local_file,
-    )
-    with stoppable(operator):
-        return run_attempt(attempt, stubs=job.stubs, echo=lambda line: operator.log.info("%s", line))
+        run.node.stop = None
 
 
 def _run_child(
     run: RunContext, data: Mapping[str, Any], parameters: Mapping[str, str], timeout: float | None
 ) -> Result:
-    operator, own = run.operator, data["settings"].get("timeout_seconds")
+    own = data["settings"].get("timeout_seconds")
     cut_short = timeout is not None and not (own and own <= timeout)
     child = job_from_data(
         {**data, "settings": {**data["settings"], "timeout_seconds": timeout if cut_short else own}}
     )
     stubs = {name.removeprefix(f"{child.key}/"): stub for name, stub in run.job.stubs.items() if "/" in name}
-    with stoppable(operator):
-        child_run = run_locally(
-            child,
-            parameters=parameters,
-            stubs={name: stubs[name] for name in stub_targets(child, stubs).values()},
-            excluded=run.job.excluded,
-            serverless_retries=run.job.serverless_retries,
-            trigger=child_trigger(time.time()),
-            echo=lambda line: operator.log.info("%s", line),
-        )
-    operator.log.info("\n%s", run_table(child_run))
+    child_run = run_code(
+        run,
+        child,
+        parameters=parameters,
+        stubs={name: stubs[name] for name in stub_targets(child, stubs).values()},
+        excluded=run.job.excluded,
+        serverless_retries=run.job.serverless_retries,
+        trigger=child_trigger(time.time()),
+    )
+    run.log.info("\n%s", run_table(child_run))
     return timed_out(timeout) if cut_short and child_run.state is State.TIMEDOUT else child_result(child_run)
 
 

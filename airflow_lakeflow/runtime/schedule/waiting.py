@@ -4,20 +4,18 @@ from __future__ import annotations
 
 import json
 import time
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from airflow_lakeflow.errors import LakeflowError
+from airflow_lakeflow.internals import has_queued_run
 from airflow_lakeflow.runtime.context import RunContext
-from airflow_lakeflow.runtime.databricks.lookups import workspace_of
-from airflow_lakeflow.runtime.schedule.run_trigger import is_automatic
+from airflow_lakeflow.runtime.entry import enter
+from airflow_lakeflow.runtime.nodes import Node
 from airflow_lakeflow.semantics.schedules.triggers import read_triggers, state_variable
 from airflow_lakeflow.semantics.schedules.watching import Firing, Step, fingerprint, restart, step
 from airflow_lakeflow.triggers.data_change import LakeflowDataChangeTrigger, pause_before_next_look
-from airflow_lakeflow.version_compat import has_queued_run, skip_task, variables
+from airflow_lakeflow.version_compat import skip_task, variables
 from airflow_lakeflow.workspace.data_watcher import look
-
-if TYPE_CHECKING:
-    from airflow_lakeflow.operators.calendar import LakeflowWaitOperator
 
 _FORMAT = 1
 _FIRINGS_KEPT = 100
@@ -63,18 +61,20 @@ class Memory:
             raise LakeflowError.of("trigger-state", message)
 
 
-def wait_for_trigger(operator: LakeflowWaitOperator, context: Any) -> str:
+def wait_for_trigger(node: Node, context: Any, poll_seconds: float) -> str:
     """Return the firing as JSON once there is one. Until then, defer or sleep."""
     # Not `running`, which fails a task without its retries: their delay keeps a broken DAG from spinning.
-    run = RunContext(operator, context, operator.job)
-    return json.dumps(_wait(operator, run) if is_automatic(run) else Firing(0, run.entered, run.entered))
+    run = enter(node, context)
+    return json.dumps(
+        _wait(run, poll_seconds) if run.occasion.automatic else Firing(0, run.entered, run.entered)
+    )
 
 
-def _wait(operator: LakeflowWaitOperator, run: RunContext) -> Any:
+def _wait(run: RunContext, poll_seconds: float) -> Any:
     job, ti = run.job, run.ti
-    memory, entries = Memory(ti.dag_id), run.deployed(job.calendar["triggers"])
+    memory, entries = Memory(ti.dag_id), run.backend.fill(job.calendar["triggers"])
     triggers = read_triggers({"triggers": entries})
-    client = workspace_of(job).client if job.backend == "databricks" else None
+    client = run.backend.client
     while ti.run_id not in memory.firings:
         sightings = look(triggers, client)
         if triggers[0].kind == "continuous":
@@ -86,14 +86,14 @@ def _wait(operator: LakeflowWaitOperator, run: RunContext) -> Any:
             )
         memory.record(ti.run_id, result)
         if result.firing:
-            operator.log.info("The %s fired.", triggers[result.firing.position])
+            run.log.info("The %s fired.", triggers[result.firing.position])
         elif has_queued_run(ti.dag_id):
             skip_task("Making room for a run that is queued. The next run carries on from here.")
         elif job.deferrable:
             conn_id = client.conn_id if client else None
-            seen, poll = fingerprint(sightings), operator.poll_seconds
+            seen, poll = fingerprint(sightings), poll_seconds
             trigger = LakeflowDataChangeTrigger(entries, conn_id, seen, result.wake, ti.dag_id, poll)
-            operator.defer(trigger=trigger, method_name="execute")
+            run.node.defer(trigger=trigger, method_name="execute")
         else:
-            time.sleep(pause_before_next_look(result.wake, operator.poll_seconds))
+            time.sleep(pause_before_next_look(result.wake, poll_seconds))
     return memory.firings[ti.run_id]

@@ -15,7 +15,7 @@ from base64 import b64encode
 import pytest
 
 from airflow_lakeflow.hooks.connection import connect
-from airflow_lakeflow.runtime.databricks.failure_log import read_run
+from airflow_lakeflow.runs.decode import run_from_api
 from airflow_lakeflow.semantics.states import State
 from airflow_lakeflow.workspace import bridge
 from airflow_lakeflow.workspace.run_watcher import Watch, Watcher
@@ -90,7 +90,7 @@ def test_which_reading_of_excluded_the_workspace_follows(place):
     watcher = Watcher(place.client, Watch(run_id, timeout=900))
     while (seconds := watcher.step()) is not None:
         time.sleep(seconds)
-    states = read_run(place.client.get_run(run_id)).states
+    states = run_from_api(place.client.get_run(run_id)).states
     assert (states["yes"], states["no"]) == (State.SUCCESS, State.EXCLUDED)
     reading = {State.SUCCESS: "documented", State.EXCLUDED: "observed"}[states["join"]]
     print(f"\n{place.client.url} follows the {reading} reading. Translate with --excluded {reading}.")

@@ -1,0 +1,146 @@
+"""The parts of Airflow that a deployment leans on and that Airflow does not promise to keep.
+
+Each has a test that names it when it changes. `operators.base.QuickEdges` and the gate's
+`inherits_from_empty_operator` are the only others.
+"""
+
+from collections.abc import Callable, Collection
+from datetime import UTC, datetime
+from functools import wraps
+from importlib import import_module
+from typing import Any, ParamSpec, TypeVar
+
+from airflow_lakeflow.errors import LakeflowError
+from airflow_lakeflow.version_compat import AIRFLOW_3, AIRFLOW_VERSION
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+States = dict[str, dict[int, str | None]]
+"""The states of task instances, by task id and map index."""
+
+_IDS_IN_ONE_URL = 20
+
+
+def _private(function: Callable[P, T]) -> Callable[P, T]:
+    """A call whose shape has changed fails the task. It must not be taken for an answer."""
+
+    @wraps(function)
+    def checked(*arguments: P.args, **keywords: P.kwargs) -> T:
+        try:
+            return function(*arguments, **keywords)
+        except (AttributeError, ImportError, LookupError, TypeError, ValueError) as error:
+            message = (
+                f"Airflow {'.'.join(map(str, AIRFLOW_VERSION))} did not answer {function.__name__} as "
+                f"expected: {error!r}. The task launches and cancels nothing more. Upgrade airflow-lakeflow."
+            )
+            raise LakeflowError.of("airflow-changed", message) from error
+
+    return checked
+
+
+def _task_runner() -> Any:
+    """Its static methods work in the triggerer too, where there is no running task to ask."""
+    return import_module("airflow.sdk.execution_time.task_runner").RuntimeTaskInstance
+
+
+def _session() -> Any:
+    return import_module("airflow.utils.session").create_session()
+
+
+def _key(ti: Any) -> dict[str, Any]:
+    return {name: getattr(ti, name) for name in ("dag_id", "run_id", "task_id", "map_index")}
+
+
+def map_index(ti: Any) -> int:
+    """A task instance's map index, which is -1 unless it is mapped."""
+    return -1 if ti.map_index is None else int(ti.map_index)
+
+
+@_private
+def task_states(ti: Any, task_ids: Collection[str], mapped: Collection[str] = ()) -> States:
+    """The states of some tasks in the DAG run of `ti`. `mapped` names those that may be expanded."""
+    found: States = {task_id: {} for task_id in task_ids}
+    if not found:
+        return found
+    if not AIRFLOW_3:
+        model = import_module("airflow.models.taskinstance").TaskInstance
+        with _session() as session:
+            rows = session.query(model.task_id, model.map_index, model.state)
+            rows = rows.filter_by(dag_id=ti.dag_id, run_id=ti.run_id).filter(model.task_id.in_(list(found)))
+            for task_id, index, state in rows:
+                found[task_id][index] = state
+        return found
+    asked = list(found) if len(found) <= _IDS_IN_ONE_URL else None
+    answer = _task_runner().get_task_states(dag_id=ti.dag_id, task_ids=asked, run_ids=[ti.run_id])
+    for key, state in answer[ti.run_id].items():
+        # An expanded instance is listed as `<task id>_<map index>`.
+        task_id, _, index = key.rpartition("_")
+        if key in found:
+            found[key][-1] = state
+        elif task_id in mapped and index.isdecimal():
+            found[task_id][int(index)] = state
+    return found
+
+
+@_private
+def instance_state(ti: Any) -> str | None:
+    """The state that Airflow has stored for a task instance, asked from a worker or from the triggerer."""
+    return task_states(ti, [ti.task_id], [ti.task_id])[ti.task_id][map_index(ti)]
+
+
+@_private
+def tries_since_clear(ti: Any, retries: int) -> int:
+    """This try's number since the task was last cleared, from 1. Only a clear moves `max_tries`."""
+    return max(int(ti.try_number - (ti.max_tries - retries)), 1)
+
+
+@_private
+def renew_tries(ti: Any) -> None:
+    """Give a task that was cleared while running new tries. Airflow 3 does so by itself."""
+    if not AIRFLOW_3:
+        with _session() as session:
+            renewed = {"max_tries": ti.try_number + ti.task.retries}
+            session.query(type(ti)).filter_by(**_key(ti)).update(renewed)
+
+
+@_private
+def birth(ti: Any, dag_run: Any) -> float:
+    """A time, to the microsecond, that differs in a DAG run that was made again and in another Airflow.
+
+    On Airflow 3 it is the DAG run's start. Airflow 2 may set that to the logical date, so there it is the
+    start of the task instance's first try. Where Airflow has recorded no start, it is now.
+    """
+    starts = [dag_run.start_date if AIRFLOW_3 else ti.start_date]
+    if not AIRFLOW_3:
+        model = import_module("airflow.models.taskinstancehistory").TaskInstanceHistory
+        with _session() as session:
+            starts += [start for [start] in session.query(model.start_date).filter_by(**_key(ti))]
+    return min(filter(None, starts), default=datetime.now(UTC)).timestamp()
+
+
+@_private
+def variable_keys(prefix: str) -> set[str] | None:
+    """The keys of the Variables that start with a prefix. None on Airflow 3.0 to 3.2, which cannot tell."""
+    if AIRFLOW_3:
+        return set(import_module("airflow.sdk").Variable.keys(prefix)) if AIRFLOW_VERSION >= (3, 3) else None
+    model = import_module("airflow.models.variable").Variable
+    with _session() as session:
+        return {
+            key for [key] in session.query(model.key).filter(model.key.startswith(prefix, autoescape=True))
+        }
+
+
+@_private
+def stored_xcom(ti_key: Any, key: str) -> Any:
+    """An XCom, as an operator link reads it."""
+    module = import_module("airflow.sdk.execution_time.xcom" if AIRFLOW_3 else "airflow.models.xcom")
+    return module.XCom.get_value(ti_key=ti_key, key=key)
+
+
+@_private
+def has_queued_run(dag_id: str) -> bool:
+    """Whether a run of a DAG waits for a slot. It works in a task and, from a thread, in a trigger."""
+    if AIRFLOW_3:
+        return bool(_task_runner().get_dr_count(dag_id=dag_id, states=["queued"]))
+    return bool(import_module("airflow.models.dagrun").DagRun.find(dag_id=dag_id, state="queued"))

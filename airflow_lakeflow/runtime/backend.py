@@ -1,0 +1,99 @@
+"""What differs between Databricks, local code and a scenario. The rest of the runtime asks only this."""
+
+from __future__ import annotations
+
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from contextlib import AbstractContextManager
+from datetime import datetime
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
+
+from airflow_lakeflow.runs.result import Result
+from airflow_lakeflow.runtime.nodes import TaskNode
+from airflow_lakeflow.semantics.references.scope import CurrentTask, Scope
+from airflow_lakeflow.semantics.retries import RetryPolicy
+
+if TYPE_CHECKING:
+    from airflow_lakeflow.engine.scenarios.model import TaskScript
+    from airflow_lakeflow.workspace.client import Client
+
+Event = Mapping[str, Any] | None
+"""What the triggerer sent, when a task carries on after a deferral."""
+
+
+class Ending(NamedTuple):
+    """How one attempt ended. Its times are on the backend's clock."""
+
+    result: Result
+    start: float
+    end: float
+    resolved: Mapping[str, Any] | None = None
+    run_id: int | None = None
+    """The id that `{{tasks.k.run_id}}` gives, where a workspace chose it."""
+    final: bool = False
+    """No retry would change the result."""
+
+
+class Attempts(Protocol):
+    """Carries out the attempts of one task instance. They count from 1 after each clear."""
+
+    def reached(self) -> int:
+        """The attempt that this try begins with."""
+
+    def make(self, number: int, task: CurrentTask) -> Ending:
+        """Start an attempt, or find it again, and wait for its end."""
+
+    def postpone(self, number: int, due: float) -> None:
+        """See to it that an attempt does not start before it is due."""
+
+    def close(self) -> None:
+        """Forget the attempts, as none will follow."""
+
+
+class Backend(ABC):
+    """Where one task instance's work happens. The defaults suit real work without a workspace."""
+
+    client: Client | None = None
+    parameters: Mapping[str, str] = {}
+    """Job parameters that beat all others."""
+    start_time: datetime | None = None
+    """When the job is said to have started, where that is not the DAG run's to say."""
+    cancel_at: float | None = None
+
+    @abstractmethod
+    def attempts(self, node: TaskNode, policy: RetryPolicy, event: Event) -> AbstractContextManager[Attempts]:
+        """The way to run one task. While it is entered, stopping the Airflow task stops the work."""
+
+    @abstractmethod
+    def run_job(self, node: Any, event: Event) -> Any:
+        """Run the whole job for the backend's own one-task operator, and give that task's return value."""
+
+    def now(self) -> float:
+        """The time on the run's clock."""
+        return time.time()
+
+    def on_clock(self, moment: datetime) -> float:
+        """A moment at which a run or a repair started, on the run's clock."""
+        return moment.timestamp()
+
+    def script(self, task_key: str) -> TaskScript | None:
+        """What stands in for an if/else's own outcome, or for a loop's own inputs."""
+        return None
+
+    def fill(self, value: Any) -> Any:
+        """A JSON value with a bundle's deploy-time placeholders filled in."""
+        return value
+
+    def workspace_value(self, name: str) -> str:
+        """`{{workspace.id}}` or `{{workspace.url}}`."""
+        return Scope.workspace(name)
+
+    def check_conf(self) -> None:  # noqa: B027
+        """Fail the task if the DAG run's conf asks for what would otherwise be ignored in silence."""
+
+    def check_operands(self, resolved: Mapping[str, Any] | None) -> None:  # noqa: B027
+        """Raise `TaskError` if real work must not follow from comparing an if/else's operands."""
+
+    def skip_if_lakeflow_ran(self) -> None:  # noqa: B027
+        """Skip the task if Lakeflow's own calendar has run this DAG run's tick."""

@@ -1,0 +1,49 @@
+"""The backend that runs tasks and jobs in a workspace."""
+
+from __future__ import annotations
+
+from contextlib import AbstractContextManager
+from typing import Any
+
+from airflow_lakeflow.contract import SCENARIO_CONF
+from airflow_lakeflow.runtime.backend import Attempts, Backend, Event
+from airflow_lakeflow.runtime.context import RunContext
+from airflow_lakeflow.runtime.databricks.job import JobRun
+from airflow_lakeflow.runtime.databricks.launchers import ChildRuns, Submits
+from airflow_lakeflow.runtime.databricks.lookups import Workspace
+from airflow_lakeflow.runtime.databricks.one_owner import skip_if_lakeflow_ran
+from airflow_lakeflow.runtime.nodes import TaskNode
+from airflow_lakeflow.semantics.retries import RetryPolicy
+from airflow_lakeflow.semantics.task_types import RUN_JOB
+from airflow_lakeflow.version_compat import fail_task
+
+
+class DatabricksBackend(Backend):
+    """Submits each attempt as a one-time run, or starts a saved job."""
+
+    def __init__(self, run: RunContext) -> None:
+        if SCENARIO_CONF in run.conf:
+            fail_task(f"{SCENARIO_CONF} is for the local backend. Nothing was launched on Databricks.")
+        self._run, self._workspace = run, Workspace(run.job)
+        self.client = self._workspace.client
+
+    def attempts(self, node: TaskNode, policy: RetryPolicy, event: Event) -> AbstractContextManager[Attempts]:
+        """See `Backend`."""
+        launcher = ChildRuns if RUN_JOB in node.settings else Submits
+        return launcher(self._run, node, self._workspace, policy, event).entered()
+
+    def run_job(self, node: Any, event: Event) -> int:
+        """See `Backend`."""
+        return JobRun(self._run, node, self._workspace, event).carry_out()
+
+    def fill(self, value: Any) -> Any:
+        """See `Backend`."""
+        return self._workspace.fill(value) if self._run.job.deploy_values else value
+
+    def workspace_value(self, name: str) -> str:
+        """See `Backend`."""
+        return self._workspace.value(name)
+
+    def skip_if_lakeflow_ran(self) -> None:
+        """See `Backend`."""
+        skip_if_lakeflow_ran(self._run, self._workspace)

@@ -1,0 +1,26 @@
+"""Entering a task: its view of the job run, with the job's backend."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pkgutil import resolve_name
+from typing import Any
+
+from airflow_lakeflow.contract import BACKENDS
+from airflow_lakeflow.errors import LakeflowError
+from airflow_lakeflow.runtime.context import RunContext
+from airflow_lakeflow.runtime.nodes import Node
+from airflow_lakeflow.version_compat import fail_task
+
+
+def enter(node: Node, context: Any) -> RunContext:
+    """The job run that a task instance belongs to."""
+    return RunContext(node, context, resolve_name(BACKENDS[node.job.backend].runtime))
+
+
+@contextmanager
+def running(node: Node, context: Any) -> Iterator[RunContext]:
+    """Enter a task. What is the user's to fix fails it at once, since a retry would change nothing."""
+    try:
+        yield enter(node, context)
+    except LakeflowError as error:
+        fail_task(str(error))
