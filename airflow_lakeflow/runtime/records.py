@@ -6,11 +6,11 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 from airflow_lakeflow.contract import RECORD_XCOM, JobFields, LoopPart, Role, part_id
+from airflow_lakeflow.engine.facts import task_facts
 from airflow_lakeflow.graphs import closure
 from airflow_lakeflow.internals import task_states
 from airflow_lakeflow.runs.result import Result
 from airflow_lakeflow.runtime.nodes import argument
-from airflow_lakeflow.semantics.for_each import gathered_values
 from airflow_lakeflow.semantics.references.scope import TaskFacts
 from airflow_lakeflow.semantics.references.values import TaskError, compact_json
 from airflow_lakeflow.semantics.run_if import upstream_label
@@ -121,23 +121,17 @@ class Records:
         record = self.of(task.task_id) if task is not None else None
         if record is None:
             raise TaskError(f"{key} has not finished")
-        result, values = record.result, record.result.values
+        result, items = record.result, []
         if argument(task, "role") is Role.LOOP and result.state in (
             State.SUCCESS,
             State.FAILED,
             State.TIMEDOUT,
         ):
-            iterations = self.iterations(self.loop_part(task, LoopPart.ITERATION).task_id)
-            values = gathered_values([iteration.result.values for iteration in iterations])
-        path = (argument(task, "settings") or {}).get("notebook_task", {}).get("notebook_path", "")
-        return TaskFacts(
-            result.state,
-            record.run_id,
-            record.execution_count,
-            result.error_code,
-            path,
-            values,
-            result.output,
+            items = [
+                each.result for each in self.iterations(self.loop_part(task, LoopPart.ITERATION).task_id)
+            ]
+        return task_facts(
+            result, record.run_id, record.execution_count, argument(task, "settings") or {}, items
         )
 
     def values(self, key: str) -> Mapping[str, Any]:

@@ -3,11 +3,10 @@
 from collections.abc import Mapping
 from typing import Any
 
-from airflow_lakeflow.semantics.task_types import RUN_JOB
+from airflow_lakeflow.semantics.task_types import NOTIFICATIONS, RUN_JOB
 from airflow_lakeflow.workspace.client import Json
 
 _SHARED = {"environments": "environment_key", "environment_variables": "environment_variables_key"}
-_NOTIFICATIONS = ("email_notifications", "webhook_notifications")
 _AIRFLOW_OWNS = ("min_retry_interval_millis", "retry_on_timeout")
 
 
@@ -39,7 +38,7 @@ def limit_notifications(request: Json, *, first: bool, last: bool) -> None:
     )
     silent = {"on_start": not first, "on_failure": not last}
     for owner in once:
-        for kind in owner.keys() & set(_NOTIFICATIONS):
+        for kind in owner.keys() & set(NOTIFICATIONS):
             owner[kind] = {event: to for event, to in owner[kind].items() if not silent.get(event)}
 
 

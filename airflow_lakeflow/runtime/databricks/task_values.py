@@ -2,7 +2,7 @@
 
 import json
 from base64 import b64decode, b64encode
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from functools import cache, cached_property
 from typing import Any
 
@@ -14,7 +14,7 @@ from airflow_lakeflow.runtime.context import RunContext
 from airflow_lakeflow.runtime.nodes import TaskNode, argument
 from airflow_lakeflow.semantics.references.values import TaskError
 from airflow_lakeflow.semantics.states import State
-from airflow_lakeflow.semantics.task_types import NOTEBOOK, SCRIPT, SQL, WHEEL, task_type
+from airflow_lakeflow.semantics.task_types import NOTEBOOK, SET_VALUES, SQL, task_type
 from airflow_lakeflow.workspace import bridge
 from airflow_lakeflow.workspace.api_error import ApiError
 from airflow_lakeflow.workspace.client import Client, Json
@@ -159,7 +159,7 @@ class Bridge:
             setter = tasks.get(producer or "")
             if argument(setter, "role") is Role.LOOP:
                 setter = self._run.records.loop_part(setter, LoopPart.ITERATION)
-            can_set = _can_set_values(argument(setter, "settings") or {})
+            can_set = task_type(argument(setter, "settings") or {}) in SET_VALUES
             if producer is None or (can_set and name not in argument(setter, "publishes")):
                 message = (
                     f"The code of {task['task_key']} gets the task value {name or '(computed)'} of "
@@ -174,10 +174,10 @@ class Bridge:
     def _gets_in_workspace(self, task: Json) -> list[tuple[str | None, str | None]]:
         if not self._node.check_code:
             return []
+        from airflow_lakeflow.spec.code.locations import code_path
         from airflow_lakeflow.spec.code.value_uses import find_uses
 
-        body = task[task_type(task)]
-        path = body.get("notebook_path") or body["python_file"].removeprefix("file:")
+        path = code_path(task_type(task), task[task_type(task)]).path.removeprefix("file:")
         try:
             uses = find_uses(path, self._files)
         except ApiError as error:
@@ -191,10 +191,6 @@ class Bridge:
         for missing in uses.unread:
             self._run.log.warning("%s was not found, so it was not checked for task values.", missing)
         return sorted(uses.gets, key=repr)
-
-
-def _can_set_values(settings: Mapping[str, Any]) -> bool:
-    return task_type(settings) in (NOTEBOOK, SCRIPT, WHEEL)
 
 
 def _output(found: Json) -> Json:

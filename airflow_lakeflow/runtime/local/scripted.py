@@ -6,10 +6,11 @@ from functools import cache, partial
 from typing import Any
 
 from airflow_lakeflow.engine.event_loop import EventLoop
-from airflow_lakeflow.engine.execution import Execution, child_result, child_trigger
+from airflow_lakeflow.engine.execution import Execution, child_trigger, run_child
 from airflow_lakeflow.engine.retrying import MAX_VIRTUAL_RETRIES
 from airflow_lakeflow.engine.scenarios.model import Scenario, TaskScript
-from airflow_lakeflow.engine.scenarios.playing import play, timed_out
+from airflow_lakeflow.engine.scenarios.playing import play
+from airflow_lakeflow.runs.model import Run
 from airflow_lakeflow.runs.result import Result
 from airflow_lakeflow.runtime.context import RunContext, too_late
 from airflow_lakeflow.runtime.local.on_worker import Settings, WorkerAttempts
@@ -20,6 +21,7 @@ from airflow_lakeflow.semantics.retries import RetryPolicy
 from airflow_lakeflow.semantics.states import Reading, State
 from airflow_lakeflow.semantics.task_types import RUN_JOB
 from airflow_lakeflow.spec.embedding import job_from_data
+from airflow_lakeflow.spec.model import Job
 
 _Player = Callable[[int], tuple[Result, float]]
 """Gives the result and the length of the attempt that follows so many earlier ones."""
@@ -81,16 +83,14 @@ def _end_of_all_attempts(player: _Player, start: float, policy: RetryPolicy) -> 
 def _play_child(
     run: RunContext, scenario: Scenario, data: Any, settings: Any, timeout: float | None
 ) -> tuple[Result, float]:
-    child, start = job_from_data(data), run.start_time.timestamp() + run.backend.now()
-    execution = Execution(
-        child,
-        EventLoop(start),
-        scenario.of_child(child.key),
-        excluded=Reading(run.job.excluded or Reading.DOCUMENTED),
-        serverless_retries=run.job.serverless_retries,
-    )
-    child_run = execution.start(settings[RUN_JOB].get("job_parameters", {}), trigger=child_trigger(start))
-    execution.loop.run_until(lambda: child_run.state is not None)
-    if timeout and child_run.seconds > timeout:
-        return timed_out(timeout), timeout
-    return child_result(child_run), child_run.seconds
+    now = run.start_time.timestamp() + run.backend.now()
+
+    def start(child: Job) -> Run:
+        reading, retries = Reading(run.job.excluded or Reading.DOCUMENTED), run.job.serverless_retries
+        execution = Execution(child, EventLoop(now), scenario.of_child(child.key), None, reading, retries)
+        child_run = execution.start(settings[RUN_JOB].get("job_parameters", {}), trigger=child_trigger(now))
+        execution.loop.run_until(lambda: child_run.state is not None)
+        return child_run
+
+    result, child_run = run_child(job_from_data(data), timeout, start)
+    return result, child_run.seconds

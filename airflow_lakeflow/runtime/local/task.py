@@ -3,12 +3,12 @@
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 from airflow_lakeflow.engine.bodies import Attempt
-from airflow_lakeflow.engine.execution import child_result, child_trigger
+from airflow_lakeflow.engine.execution import child_trigger, run_child
 from airflow_lakeflow.engine.local.runner import run_attempt, run_locally
-from airflow_lakeflow.engine.scenarios.playing import timed_out
 from airflow_lakeflow.runs.model import Run
 from airflow_lakeflow.runs.result import Result
 from airflow_lakeflow.runs.table import run_table
@@ -85,23 +85,20 @@ def _stoppable(run: RunContext) -> Iterator[None]:
 def _run_child(
     run: RunContext, data: Mapping[str, Any], parameters: Mapping[str, str], timeout: float | None
 ) -> Result:
-    own = data["settings"].get("timeout_seconds")
-    cut_short = timeout is not None and not (own and own <= timeout)
-    child = job_from_data(
-        {**data, "settings": {**data["settings"], "timeout_seconds": timeout if cut_short else own}}
-    )
+    child = job_from_data(data)
     stubs = {name.removeprefix(f"{child.key}/"): stub for name, stub in run.job.stubs.items() if "/" in name}
-    child_run = run_code(
+    start = partial(
+        run_code,
         run,
-        child,
         parameters=parameters,
         stubs={name: stubs[name] for name in stub_targets(child, stubs).values()},
         excluded=run.job.excluded,
         serverless_retries=run.job.serverless_retries,
         trigger=child_trigger(time.time()),
     )
+    result, child_run = run_child(child, timeout, start)
     run.log.info("\n%s", run_table(child_run))
-    return timed_out(timeout) if cut_short and child_run.state is State.TIMEDOUT else child_result(child_run)
+    return result
 
 
 def _refuse_unless_all_can_run(run: RunContext) -> None:
