@@ -80,7 +80,7 @@ class StandIn:
         self._files, self._objects = FilesApi(self._clock, ids, user), ObjectsApi(ids, user)
         self._code = CodePlayer(self._clock, self._files, run_code)
         self._director.players += [self._run_child, self._code]
-        self._deployer = Deployer(self)
+        self._deployer = Deployer(self._jobs, self._files, self._objects, user)
         self._faults: list[Fault] = []
         self._routes: list[tuple[re.Pattern[str], Handler]] = []
         for route, handler in (self._files.routes() | self._objects.routes()).items():
@@ -146,7 +146,8 @@ class StandIn:
 
     def deploy(self, job: Job) -> int:
         """Save a job that `load_jobs` read, with its child jobs and its code, and return its id."""
-        return self._deployer.deploy(job)
+        with self._clock.held():
+            return self._deployer.deploy(job)
 
     def add_object(self, kind: str, name: str, **fields: Any) -> str:
         """Add a `pipeline`, `warehouse`, `cluster` or the like for lookups to find, and return its id."""
