@@ -27,6 +27,7 @@ from airflow_lakeflow.errors import InputError
 from airflow_lakeflow.findings import Finding, Level
 from airflow_lakeflow.semantics.readings import reading_dependent
 from airflow_lakeflow.semantics.states import Reading
+from airflow_lakeflow.spec.loading import load_jobs
 from airflow_lakeflow.spec.model import Job
 from airflow_lakeflow.translate.findings import reading_findings
 from airflow_lakeflow.translate.options import Backend, Options
@@ -79,8 +80,6 @@ def compare(
     :param airflow: an embedded Airflow to share between calls. Otherwise one is started if it is needed.
     """
     if not isinstance(job, Job):
-        from airflow_lakeflow.spec.loading import load_jobs
-
         job = load_jobs(job).one()
     options = options or Options()
     reading = excluded or options.excluded or Reading.DOCUMENTED

@@ -70,7 +70,7 @@ class Comparison:
             "coverage": self.coverage.value,
             "scenarios": self.scenarios,
             "equal": self.equal,
-            "differences": [difference.to_json() for difference in self.differences],
+            "differences": [difference._asdict() for difference in self.differences],
             "findings": [finding.to_json() for finding in self.findings],
             "runs": [run.to_json() for run in self.runs],
         }
@@ -80,11 +80,8 @@ def comparison_text(comparison: Comparison, stream: TextIO | None = None) -> str
     """The tables of given scenarios, or else the verdict and each first-hand difference in a sentence."""
     if comparison.coverage is Coverage.SCRIPTED:
         tables = [side_by_side_text(run, stream) for run in comparison.runs]
-        others = [
-            each
-            for each in comparison.differences
-            if not any(each in run.differences for run in comparison.runs)
-        ]
+        in_tables = [each for run in comparison.runs for each in run.differences]
+        others = [each for each in comparison.differences if each not in in_tables]
         return "\n\n".join([*tables, "\n".join([headline(comparison, stream), *map(_line, others)])])
     shown = [difference for difference in comparison.differences if not difference.knock_on][:_MAX_SHOWN]
     lines = [headline(comparison, stream), *map(_line, shown)]
@@ -102,17 +99,15 @@ def headline(comparison: Comparison, stream: TextIO | None = None) -> str:
     key, found = printable(comparison.job_key), len(comparison.differences)
     if comparison.coverage is Coverage.NONE:
         return f"{key}: {paint('blocked', 'red', stream)}, so there is no translation to compare"
-    subjects = dict.fromkeys(difference.subject for difference in comparison.differences) or [
-        comparison.subject
-    ]
+    subjects = dict.fromkeys(each.subject for each in comparison.differences) or [comparison.subject]
     subject = " and ".join(_SUBJECTS[each] for each in subjects)
     judgement = f"{count(found, 'difference') if found else 'no difference'} in {subject}"
     if not found and comparison.blocked:
         judgement = f"not shown equal, as parts of {subject} are not modelled"
-    covers = _COVERS.get(comparison.coverage)
-    covers = (
-        covers.format(_large(comparison.scenarios)) if covers else count(comparison.scenarios, "scenario")
-    )
+    if comparison.coverage is Coverage.SCRIPTED:
+        covers = count(comparison.scenarios, "scenario")
+    else:
+        covers = _COVERS[comparison.coverage].format(_large(comparison.scenarios))
     return f"{key}: {paint(judgement, 'green' if comparison.equal else 'red', stream)} ({covers})"
 
 
@@ -120,14 +115,9 @@ def side_by_side_text(run: SideBySide, stream: TextIO | None = None) -> str:
     """One scenario as a table with a column for each side, and its differences."""
     titles = [_TITLES[column.subject] + ("" if column.real else " (model)") for column in run.columns]
     lakeflow = run.lakeflow
-    rows = [
-        [
-            key,
-            _with_count(state, attempts_made(lakeflow, key)),
-            *(_cell(run, column, key) for column in run.columns),
-        ]
-        for key, state in ((key, lakeflow.states[key]) for key in lakeflow.attempts)
-    ]
+    states = lakeflow.states
+    sides = {key: _with_count(states[key], attempts_made(lakeflow, key)) for key in lakeflow.attempts}
+    rows = [[key, side, *(_cell(run, column, key) for column in run.columns)] for key, side in sides.items()]
     rows.append(["(job)", str(lakeflow.state), *(_cell(run, column, None) for column in run.columns)])
     lines = [f"Scenario {printable(run.name)}", table(["Task", "Lakeflow", *titles], rows, stream)]
     for each in run.differences:
@@ -141,11 +131,7 @@ def _line(difference: Difference) -> str:
 
 
 def _cell(run: SideBySide, column: Column, key: str | None) -> Cell:
-    text = (
-        column.result
-        if key is None
-        else _with_count(column.states.get(key, "-"), column.attempts.get(key, 1))
-    )
+    text = _with_count(column.states.get(key, "-"), column.attempts.get(key, 1)) if key else column.result
     differs = any((each.subject, each.task) == (column.subject, key) for each in run.differences)
     return (f"{text}  <- differs", "red") if differs else text
 

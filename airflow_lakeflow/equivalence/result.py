@@ -50,10 +50,6 @@ class Difference(NamedTuple):
     confirmed: bool | None = None
     """Whether real Airflow showed it too, or None if it was not asked."""
 
-    def to_json(self) -> dict[str, Any]:
-        """The form that `--json` prints."""
-        return {**self._asdict(), "kind": self.kind.value}
-
 
 class Column(NamedTuple):
     """What Airflow made of one scenario. Tasks go by their Lakeflow keys."""

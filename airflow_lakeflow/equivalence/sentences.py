@@ -55,9 +55,10 @@ def result(lakeflow: State, airflow: str) -> str:
     )
 
 
-def order(starter: str, held: str) -> str:
-    """A task that starts too early."""
-    return f"Lakeflow waits for `{held}` and Airflow starts `{starter}` before it ends"
+def order(starter: str, held: str) -> tuple[str, str, str]:
+    """A task that starts too early: what Lakeflow does, what Airflow does, and both in a sentence."""
+    words = f"Lakeflow waits for `{held}` and Airflow starts `{starter}` before it ends"
+    return f"waits for {held}", f"starts before {held} ends", words
 
 
 def attempts(key: str, lakeflow: int, airflow: int) -> str:

@@ -9,7 +9,7 @@ from airflow_lakeflow.equivalence.model.faults import Mishap, TaskFault
 from airflow_lakeflow.equivalence.model.lakeflow_side import Flow
 from airflow_lakeflow.equivalence.model.trigger_rules import RULES, Rule
 from airflow_lakeflow.semantics.states import RunIf
-from airflow_lakeflow.translate.plan import Output, Plan
+from airflow_lakeflow.translate.plan import Node, Output, Plan
 
 WORK = frozenset({Role.TASK, Role.CONDITION, Role.ITERATION, Role.LOOP})
 """The roles that do a Lakeflow task's work, and can fail."""
@@ -99,27 +99,21 @@ class Graph:
 
 def plan_graph(plan: Plan) -> Graph:
     """The DAG that a plan describes."""
-    vertices = []
-    for node in plan.nodes:
-        source = next((value.node_id for value in node.expand.values() if isinstance(value, Output)), None)
-        vertices.append(
-            Vertex(
-                node.id,
-                role_within_a_run(node.role, node.task_key),
-                tuple(node.upstream),
-                node.trigger_rule,
-                node.task_key,
-                node.retries or 0,
-                outcome=node.arguments["outcome"] if node.role is Role.OUTCOME else None,
-                items_from=source,
-            )
-        )
-    return Graph(vertices)
+    return Graph(map(_vertex, plan.nodes))
 
 
-def role_within_a_run(role: Role, task_key: str | None) -> Role:
-    """A task that skips the whole job does so where Lakeflow makes no run, which is no scenario."""
-    return Role.STEP if role is Role.DISABLED and task_key is None else role
+def _vertex(node: Node) -> Vertex:
+    return Vertex(
+        node.id,
+        # A task that skips the whole job does so where Lakeflow makes no run, which is no scenario.
+        Role.STEP if node.role is Role.DISABLED and node.task_key is None else node.role,
+        tuple(node.upstream),
+        node.trigger_rule,
+        node.task_key,
+        node.retries or 0,
+        outcome=node.arguments["outcome"] if node.role is Role.OUTCOME else None,
+        items_from=next((value.node_id for value in node.expand.values() if isinstance(value, Output)), None),
+    )
 
 
 def naive_graph(flow: Flow) -> Graph:
@@ -136,11 +130,9 @@ def naive_graph(flow: Flow) -> Graph:
         )
         upstream = tuple(part_id(parent, way) if way else parent for parent, way in task.depends_on)
         vertices.append(Vertex(key, role, upstream, SAME_NAME[task.run_if], key, flow.policy(key).retries))
-        for outcome in ("true", "false") if task.is_condition else ():
-            if (key, outcome) in used:
-                vertices.append(
-                    Vertex(part_id(key, outcome), Role.OUTCOME, (key,), task_key=key, outcome=outcome)
-                )
+        for way in ("true", "false"):
+            if task.is_condition and (key, way) in used:
+                vertices.append(Vertex(part_id(key, way), Role.OUTCOME, (key,), task_key=key, outcome=way))
     return Graph(vertices)
 
 

@@ -30,10 +30,8 @@ def _task(vertex: Vertex, graph: Graph, behaviour: dict[str, NodeBehaviour], dag
         return compat.standard_operators("empty").EmptyOperator(**common)
     python = compat.standard_operators("python")
     does = behaviour.get(vertex.id, NodeBehaviour([]))
-    children = (
-        {other.id for other in graph.vertices if vertex.id in other.upstream} if vertex.skips else set()
-    )
     skipped = set(vertex.skips.get(does.outcome, ()))
+    children = {other.id for other in graph.vertices if vertex.id in other.upstream} if skipped else set()
     operator = python.PythonOperator
     value: Any = None
     if vertex.id in loops:

@@ -53,18 +53,12 @@ def play(
     differences = [
         each._replace(scenario=data, subject=column.subject, confirmed=column.real or None)
         for column in found
-        for each in column_differences(run, column)
+        for each in _differences(run, column)
     ]
     return SideBySide(name, data, run, found, differences)
 
 
-def column_of_run(flow: Flow, subject: Subject, run: Run) -> Column:
-    """What Airflow does, by the model, if each task ends as in a Lakeflow run, such as a recorded one."""
-    behaviour = behaviours(flow, subject.graph, Scenario(), run)
-    return columns.modelled(subject.name, flow, subject.graph, behaviour)
-
-
-def column_differences(run: Run, column: Column) -> Iterator[Difference]:
+def _differences(run: Run, column: Column) -> Iterator[Difference]:
     """Where a column parts from Lakeflow's run."""
     result = run.state or State.CANCELED
     # Airflow has no state for a run in which nothing is enabled, and calls it a success.
@@ -83,8 +77,7 @@ def column_differences(run: Run, column: Column) -> Iterator[Difference]:
             yield Difference(Kind.ATTEMPTS, key, expected, made, sentences.attempts(key, expected, made))
     for key, held in column.early:
         if run[key].ran and run[held].ran:
-            words = sentences.order(key, held)
-            yield Difference(Kind.ORDER, key, f"waits for {held}", f"starts before {held} ends", words)
+            yield Difference(Kind.ORDER, key, *sentences.order(key, held))
 
 
 def _column(

@@ -6,7 +6,7 @@ states occur, so upstreams that are wired alike count as one group, and a join o
 of three. Nothing here knows how the translator wires a task.
 """
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cache, lru_cache
 from itertools import combinations, product
 from math import prod
@@ -225,16 +225,16 @@ def _check(claim: _Claim) -> bool:
             for position in group.feeds:
                 fed[position] |= states
         expected = _lakeflow_verdict(claim.run_if, tested, claim.reading)
-        if set(_airflow_verdicts(claim, fed)) != {expected}:
+        if _airflow_verdicts(claim, fed) != {expected}:
             return False
     return True
 
 
-def _airflow_verdicts(claim: _Claim, fed: list[set[str]]) -> Iterator[str]:
+def _airflow_verdicts(claim: _Claim, fed: list[set[str]]) -> set[str]:
     """The task's verdicts in all finishing orders. A gate that races is taken to show both of its states."""
     shown: list[set[str]] = []
     for (rule, gates), states in zip(claim.gates, fed, strict=True):
         choices = product(*(shown[position] for position in gates))
         verdicts = {verdict for more in choices for verdict in RULES[rule].verdicts({*states, *more})}
         shown.append({SUCCESS if verdict == RUNS else verdict for verdict in verdicts})
-    return (RUNS if state == SUCCESS else state for state in shown[-1])
+    return verdicts

@@ -7,9 +7,11 @@ from functools import lru_cache
 from itertools import pairwise
 from typing import Any, NamedTuple
 
-from airflow_lakeflow.equivalence.model.graph import Subject, plan_graph
+from airflow_lakeflow.engine.scenarios.model import Scenario
+from airflow_lakeflow.equivalence.model.graph import Graph, plan_graph
 from airflow_lakeflow.equivalence.model.lakeflow_side import Flow
-from airflow_lakeflow.equivalence.playback.side_by_side import column_of_run
+from airflow_lakeflow.equivalence.playback.behaviour import behaviours
+from airflow_lakeflow.equivalence.playback.columns import modelled
 from airflow_lakeflow.equivalence.replay.recording import RunStage, ending, same_graph
 from airflow_lakeflow.equivalence.result import TRANSLATION
 from airflow_lakeflow.equivalence.search.witnesses import MAX_ATTEMPTS
@@ -176,19 +178,12 @@ def _differences(stage: RunStage, played: Run, *, stopped: bool) -> Iterator[Dis
         was, now = _state(recorded[-1]), _state(replayed[-1])
         if stopped and _both_unfinished(recorded[-1], replayed[-1]):
             continue
-        counts = _count(recorded, stage, key), _count(replayed, stage, key)
+        made, due = (count(_count(attempts, stage, key), "attempt") for attempts in (recorded, replayed))
         if was is not now:
             given = str(now) if recorded[-1].ran or not replayed[-1].ran else "a run"
             yield Disagreement("engine", key, "state", str(was), given, stage.number)
-        elif counts[0] != counts[1]:
-            yield Disagreement(
-                "engine",
-                key,
-                "attempts",
-                count(counts[0], "attempt"),
-                count(counts[1], "attempt"),
-                stage.number,
-            )
+        elif made != due:
+            yield Disagreement("engine", key, "attempts", made, due, stage.number)
     if stage.number == len(stage.run.repairs) and played.state is not stage.run.state:
         yield Disagreement("engine", None, "result", str(stage.run.state), str(played.state), stage.number)
 
@@ -245,15 +240,16 @@ def _job(outline: str) -> Job:
 
 
 @lru_cache(maxsize=8)
-def _translation(outline: str, reading: Reading, only: tuple[str, ...]) -> tuple[Flow, Subject]:
+def _translation(outline: str, reading: Reading, only: tuple[str, ...]) -> tuple[Flow, Graph]:
     """An export holds many runs of each job, which share one translation."""
     job, options = _job(outline), Options(backend=Backend.LOCAL, excluded=reading, only=only)
-    return Flow(job, options), Subject(TRANSLATION, plan_graph(plan_job(job, options)))
+    return Flow(job, options), plan_graph(plan_job(job, options))
 
 
-def _airflow(stage: RunStage, flow: Flow, subject: Subject) -> Iterator[Disagreement]:
-    run = stage.run
-    column = column_of_run(flow, subject, replace(run, attempts=stage.attempts))
+def _airflow(stage: RunStage, flow: Flow, graph: Graph) -> Iterator[Disagreement]:
+    """What Airflow does otherwise, by the model, if each task ends as in the record."""
+    run = replace(stage.run, attempts=stage.attempts)
+    column = modelled(TRANSLATION, flow, graph, behaviours(flow, graph, Scenario(), run))
     for key, attempts in stage.attempts.items():
         last, given = attempts[-1], column.states[key]
         was, made = _state(last) or State.FAILED, _count(attempts, stage, key)

@@ -73,11 +73,7 @@ class _Case:
         if witness.held:
             own = self._graph.by_id[witness.held].task_key == key
             held = witness.held if own else self._graph.by_id[witness.held].task_key or ""
-            return (
-                f"waits for {held}",
-                f"starts before {held} ends",
-                sentences.order(task_id if own else key, held),
-            )
+            return sentences.order(task_id if own else key, held)
         state, seen = self._sweeps.lakeflow.state(key, self._scenario), self._state(task_id)
         node = None if self._graph.mirrors[key].id == task_id else task_id
         return state.value, seen, sentences.state(key, state, str(mismatch.airflow), node)

@@ -9,7 +9,7 @@ from airflow_lakeflow.contract import Role
 from airflow_lakeflow.equivalence.model.airflow_side import AirflowSweep
 from airflow_lakeflow.equivalence.model.batches import Batch
 from airflow_lakeflow.equivalence.model.graph import WORK, Graph, Vertex
-from airflow_lakeflow.equivalence.model.lakeflow_side import Flow, LakeflowSweep
+from airflow_lakeflow.equivalence.model.lakeflow_side import LakeflowSweep
 from airflow_lakeflow.equivalence.model.trigger_rules import FAILED, RUNS, SKIPPED, SUCCESS, UPSTREAM_FAILED
 from airflow_lakeflow.equivalence.result import Kind
 from airflow_lakeflow.graphs import bits_above
@@ -32,7 +32,7 @@ class Sweeps:
     def __init__(
         self, lakeflow: LakeflowSweep, graph: Graph, batch: Batch, skip_first: Collection[str] = ()
     ) -> None:
-        self.flow: Flow = lakeflow.flow
+        self.flow = lakeflow.flow
         self.lakeflow, self.graph, self.batch = lakeflow, graph, batch
         job_fails = lakeflow.job_failed
         if graph.whole_job and graph.whole_job.foreign:
@@ -63,9 +63,9 @@ class Sweeps:
 
     def first_hand(self, mismatch: Mismatch, where: int) -> int:
         """Those of the scenarios in which a mismatch does not follow from another."""
-        if mismatch.kind is Kind.ATTEMPTS:
+        if mismatch.kind is Kind.ATTEMPTS or not mismatch.task:
             return where
-        return where & ~self._astray.get(mismatch.task, 0) if mismatch.task else where
+        return where & ~self._astray.get(mismatch.task, 0)
 
     @cached_property
     def _states(self) -> list[tuple[Mismatch, int]]:

@@ -19,13 +19,12 @@ from airflow_lakeflow.wording import utc_text
 
 Probes = Sequence[tuple[datetime, int]]
 """Moments, each with a number of fire times to list from it on."""
+FireTimes = Callable[[Probes], list[list[datetime]]]
 
 _DAYS = 370
 
 
-def compare_calendars(
-    flow: Flow, dag: DagFacts, fire_times: Callable[[Probes], list[list[datetime]]]
-) -> Iterator[Difference | Finding]:
+def compare_calendars(flow: Flow, dag: DagFacts, fire_times: FireTimes) -> Iterator[Difference | Finding]:
     """The differences in when runs start, and findings for what cannot be compared."""
     job = flow.job
     moved = divide_triggers(job, flow.options).moved
@@ -49,9 +48,7 @@ def compare_calendars(
         yield from _clock_differences(moved, dag, fire_times)
 
 
-def _clock_differences(
-    moved: list[JobTrigger], dag: DagFacts, fire_times: Callable[[Probes], list[list[datetime]]]
-) -> Iterator[Difference]:
+def _clock_differences(moved: list[JobTrigger], dag: DagFacts, fire_times: FireTimes) -> Iterator[Difference]:
     clocks, schedule = clocks_of(moved), dag.schedule or "none"
     if not clocks or not dag.clocked:
         has = f"a {_listed(moved)}" if moved else "no schedule to hand over"
@@ -69,16 +66,14 @@ def _clock_differences(
         )
     yield from _date_differences(clocks, dag)
     now = datetime.now(UTC).replace(hour=0, minute=0, second=0, microsecond=0)
-    match clocks:
-        case [Period() as period]:  # Only its length is defined, not when it starts.
-            times = fire_times([(now, 60)])[0]
-            if {later - earlier for earlier, later in pairwise(times)} != {period.shortest_gap}:
-                yield _difference(
-                    str(period), schedule, f"Lakeflow runs {period} and the DAG on {schedule!r}"
-                )
-        case _:
-            probes = _probes(clocks, dag.zone, now)
-            yield from islice(_missed_ticks(clocks, probes, fire_times(probes)), 1)
+    if len(clocks) == 1 and isinstance(period := clocks[0], Period):
+        # Only its length is defined, not when it starts.
+        times = fire_times([(now, 60)])[0]
+        if {later - earlier for earlier, later in pairwise(times)} != {period.shortest_gap}:
+            yield _difference(str(period), schedule, f"Lakeflow runs {period} and the DAG on {schedule!r}")
+    elif pair := _first_disagreement(clocks, _probes(clocks, dag.zone, now), fire_times):
+        due, seen = (utc_text(time) if time else "never" for time in pair)
+        yield _difference(due, seen, f"where Lakeflow next runs at {due}, the DAG does at {seen}")
 
 
 def _date_differences(clocks: Sequence[Clock], dag: DagFacts) -> Iterator[Difference]:
@@ -106,23 +101,19 @@ def _probes(clocks: Sequence[Clock], zone: str, now: datetime) -> Probes:
     return [(now, 1500), *days, *((moment - timedelta(hours=2), 250) for moment in changes)]
 
 
-def _missed_ticks(
-    clocks: Sequence[Clock], probes: Probes, seen: list[list[datetime]]
-) -> Iterator[Difference]:
-    """The first disagreement of each probe that has one, earliest first."""
-    found = []
-    for (moment, count), times in zip(probes, seen, strict=True):
+def _first_disagreement(
+    clocks: Sequence[Clock], probes: Probes, fire_times: FireTimes
+) -> tuple[datetime | None, datetime | None] | None:
+    """The next fire time of each side, where the two first part in any probe."""
+    found: dict[datetime, tuple[datetime | None, datetime | None]] = {}
+    for (moment, count), times in zip(probes, fire_times(probes), strict=True):
         expected = islice(ticks(clocks, moment - timedelta(seconds=1)), count)
         horizon = moment + timedelta(days=30 * 366)  # Quartz's years end before cron's do.
         for pair in zip_longest(expected, times):
             if pair[0] != pair[1] and (first := min(filter(None, pair))) < horizon:
-                found.append((first, pair))
+                found.setdefault(first, pair)
                 break
-    for _, pair in sorted(found, key=lambda each: each[0]):
-        lakeflow, airflow = (utc_text(time) if time else "never" for time in pair)
-        yield _difference(
-            lakeflow, airflow, f"where Lakeflow next runs at {lakeflow}, the DAG does at {airflow}"
-        )
+    return found[min(found)] if found else None
 
 
 def _difference(lakeflow: str, airflow: str, sentence: str) -> Difference:

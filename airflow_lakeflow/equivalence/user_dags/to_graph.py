@@ -114,12 +114,8 @@ class DagGraph:
                 for side in _OUTCOMES
             )
             words = f"follows {' and '.join(ways)}"
-        self._report(
-            "branch-assumed",
-            Level.EXACT,
-            f"`{task.id}` is not run, and is taken to mean what the job does: it {words}.",
-            task,
-        )
+        message = f"`{task.id}` is not run, and is taken to mean what the job does: it {words}."
+        self._report("branch-assumed", Level.EXACT, message, task)
         return skips
 
     def _follows(self, task: OperatorFacts, key: str) -> dict[str, list[str]]:
