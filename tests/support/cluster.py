@@ -5,22 +5,24 @@ import hashlib
 import json
 import os
 import secrets
+import shutil
 import signal
 import socket
 import subprocess
 import sys
 import tempfile
+import threading
 import time
-from importlib.metadata import version
 from pathlib import Path
 
+import httpx
 import psutil
 
 from airflow_lakeflow.equivalence.embedded.rpc import Child, private_environment
 from airflow_lakeflow.files import write_atomically
 from tests.support.postgres import postgres
+from tests.support.rest import AIRFLOW_3, Rest
 
-AIRFLOW_3 = not version("apache-airflow").startswith("2.")
 PATIENCE = 300
 
 # Starting Airflow makes millions of objects and frees few, so collecting less often saves seconds.
@@ -44,7 +46,13 @@ _SETTINGS = {
     f"{_PARSER}__PRINT_STATS_INTERVAL": "0",
     "DAG_PROCESSOR__REFRESH_INTERVAL": "1",
     "DAG_PROCESSOR__BUNDLE_REFRESH_CHECK_INTERVAL": "1",
-    **({} if AIRFLOW_3 else {"SCHEDULER__DAG_DIR_LIST_INTERVAL": "1"}),
+}
+_AIRFLOW_2_SETTINGS = {
+    "SCHEDULER__DAG_DIR_LIST_INTERVAL": "1",
+    "API__AUTH_BACKENDS": "airflow.api.auth.backend.default",
+    "WEBSERVER__WORKER_REFRESH_INTERVAL": "0",
+    "WEBSERVER__WEB_SERVER_MASTER_TIMEOUT": str(PATIENCE),
+    "WEBSERVER__WEB_SERVER_WORKER_TIMEOUT": str(PATIENCE),
 }
 
 
@@ -55,24 +63,36 @@ def free_port():
 
 
 class Cluster:
-    """Runs are `RunResult`s, as from `EmbeddedAirflow`: snapshots, which `read` and `wait` renew."""
+    """Runs are `RunResult`s, as from `EmbeddedAirflow`: snapshots, which `read` and `wait` renew.
+
+    Several threads may use one cluster at once.
+    """
 
     def __init__(self, env=None):
         self._extra = env or {}
         self._services = {}
+        self._rest = None
+        self._calling, self._connecting = threading.Lock(), threading.Lock()
 
     def __enter__(self):
         with contextlib.ExitStack() as stack:
             self.home = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="lakeflow-cluster-")))
             self.dags_folder = self.home / "dags"
             self.dags_folder.mkdir()
+            (self.home / "config").mkdir()
+            local_settings = Path(__file__).with_name("cluster_settings.py")
+            shutil.copy(local_settings, self.home / "config/airflow_local_settings.py")
             self._port = free_port()
+            self._web_port = self._port if AIRFLOW_3 else free_port()
             settings = dict(_SETTINGS)
             if AIRFLOW_3:
                 settings["CORE__EXECUTION_API_SERVER_URL"] = f"http://127.0.0.1:{self._port}/execution/"
                 settings["API_AUTH__JWT_SECRET"] = secrets.token_hex(32)
+                settings["CORE__SIMPLE_AUTH_MANAGER_ALL_ADMINS"] = "True"
                 settings["DATABASE__SQL_ALCHEMY_CONN"] = f"sqlite:///{self.home}/airflow.db?timeout=120"
             else:
+                settings |= _AIRFLOW_2_SETTINGS
+                (self.home / "webserver_config.py").write_text('AUTH_ROLE_PUBLIC = "Admin"\n')
                 settings["DATABASE__SQL_ALCHEMY_CONN"] = stack.enter_context(postgres(self._port))
             extra = {f"AIRFLOW__{name}": value for name, value in settings.items()}
             extra["PYTHONPATH"] = str(Path(__file__).parents[2])
@@ -81,15 +101,24 @@ class Cluster:
             self._control = Child("tests.support.cluster_control", self.environment)
             stack.callback(self._control.close)
             stack.callback(lambda: [self.stop(name) for name in list(self._services)])
-            self._control.call("migrate")
+            self._call("migrate")
             for name in ["scheduler", "triggerer", *(["dag-processor", "api-server"] if AIRFLOW_3 else [])]:
                 self.start(name)
-            self.until(self._port_is_open, "the API server or the database to listen")
+            self.until(lambda: _is_open(self._port), "the API server or the database to listen")
             self._stack = stack.pop_all()
         return self
 
     def __exit__(self, *_):
         self._stack.close()
+
+    @property
+    def rest(self):
+        """Airflow's public REST API. Airflow 2's webserver is started on first use."""
+        with self._connecting:
+            if self._rest is None:
+                self._rest = self._connect()
+                self._stack.callback(self._rest.close)
+        return self._rest
 
     def add(self, dag, *, unpause=True):
         """Wait for Airflow to parse a DAG file, and return its DAG ids. An import error raises.
@@ -102,29 +131,29 @@ class Cluster:
             path = self.dags_folder / f"dag_{hashlib.sha256(source).hexdigest()[:16]}.py"
             if not path.exists():
                 write_atomically(path, source)
-        dag_ids = self.until(lambda: self._control.call("parsed", file=path), f"{path} to be parsed")
+        dag_ids = self.until(lambda: self._call("parsed", file=path), f"{path} to be parsed")
         for dag_id in dag_ids if unpause else ():
             self.unpause(dag_id)
         return dag_ids
 
     def add_connection(self, conn_id, **fields):
         """Add or replace a connection: `uri=`, or `conn_type=`, `host=`, `password=`, `extra=` and so on."""
-        self._control.call("add_connection", conn_id=conn_id, **fields)
+        self._call("add_connection", conn_id=conn_id, **fields)
 
     def unpause(self, dag_id):
-        self._control.call("set_paused", dag_id=dag_id, paused=False)
+        self._call("set_paused", dag_id=dag_id, paused=False)
 
     def pause(self, dag_id):
-        self._control.call("set_paused", dag_id=dag_id, paused=True)
+        self._call("set_paused", dag_id=dag_id, paused=True)
 
     def trigger(self, dag_id, conf=None, logical_date=None):
         """Queue a manual run. Without a logical date, it has none on Airflow 3."""
-        return self._control.call("trigger", dag_id=dag_id, conf=conf or {}, logical_date=logical_date)
+        return self._call("trigger", dag_id=dag_id, conf=conf or {}, logical_date=logical_date)
 
     def backfill(self, dag_id, start, end, conf=None):
         """Backfill a range, wait for it, and return the DAG's backfill runs."""
         if AIRFLOW_3:
-            self._control.call("backfill", dag_id=dag_id, start=start, end=end, conf=conf)
+            self.rest.backfill(dag_id, start, end, conf)
         else:
             dates = ["-s", start.isoformat(), "-e", end.isoformat(), "--conf", json.dumps(conf or {})]
             self.airflow("dags", "backfill", dag_id, *dates, "--continue-on-failures")
@@ -132,10 +161,10 @@ class Cluster:
 
     def runs(self, dag_id):
         """All runs of a DAG, oldest first."""
-        return self._control.call("runs", dag_id=dag_id)
+        return self._call("runs", dag_id=dag_id)
 
     def read(self, run):
-        return self._control.call("read", dag_id=run.dag_id, run_id=run.run_id)
+        return self._call("read", dag_id=run.dag_id, run_id=run.run_id)
 
     def wait(self, run, condition=None, timeout=PATIENCE):
         """The run once it has ended, or once `condition(run)` holds."""
@@ -150,12 +179,20 @@ class Cluster:
 
     def clear(self, run, task_ids=None, *, downstream=False, only_failed=False, conf=None):
         """Clear task ids or (task id, map index) pairs, as the UI does. `conf` replaces the run's."""
-        choice = {"task_ids": task_ids, "downstream": downstream, "only_failed": only_failed}
-        self._control.call("clear", dag_id=run.dag_id, run_id=run.run_id, conf=conf, **choice)
+        which = {"dag_id": run.dag_id, "run_id": run.run_id}
+        if conf is not None:
+            self._call("set_conf", conf=conf, **which)
+        if AIRFLOW_3 or all(isinstance(each, str) for each in task_ids or ()):
+            self.rest.clear(run, task_ids, downstream=downstream, only_failed=only_failed)
+        else:  # Airflow 2's UI can clear one iteration, but its API cannot.
+            self._call("clear", task_ids=task_ids, downstream=downstream, only_failed=only_failed, **which)
 
     def mark_failed(self, run, task_id=None):
         """Mark a task, or else the whole run, as failed, as the UI does."""
-        self._control.call("mark_failed", dag_id=run.dag_id, run_id=run.run_id, task_id=task_id)
+        if task_id is None:
+            self.rest.mark_run(run, "failed")
+        else:
+            self.rest.mark_task(run, task_id, "failed")
 
     def restart_triggerer(self, how=signal.SIGTERM):
         """After SIGKILL, Airflow takes 30 seconds to hand the triggers to the new triggerer."""
@@ -169,7 +206,8 @@ class Cluster:
 
     def start(self, service):
         options = {
-            "api-server": ["--apps", "execution", "-H", "127.0.0.1", "-p", str(self._port), "-w", "1"],
+            "api-server": ["--apps", "core,execution", "-H", "127.0.0.1", "-p", str(self._port), "-w", "1"],
+            "webserver": ["-H", "127.0.0.1", "-p", str(self._web_port), "-w", "1"],
             "dag-processor": [],
         }.get(service, ["--skip-serve-logs"])
         with (self.home / f"{service}.log").open("ab") as log:
@@ -198,12 +236,26 @@ class Cluster:
         """Poll `found` until it gives something true, and return that."""
         deadline = time.monotonic() + timeout
         while not (result := found()):
-            for name, process in self._services.items():
+            for name, process in self._services.copy().items():
                 assert process.poll() is None, (self.home / f"{name}.log").read_text()[-4000:]
             assert time.monotonic() < deadline, f"Gave up waiting for {what() if callable(what) else what}"
             time.sleep(0.25)
         return result
 
-    def _port_is_open(self):
-        with socket.socket() as probe:
-            return probe.connect_ex(("127.0.0.1", self._port)) == 0
+    def _call(self, function, **arguments):
+        with self._calling:
+            return self._control.call(function, **arguments)
+
+    def _connect(self):
+        url = f"http://127.0.0.1:{self._web_port}"
+        if AIRFLOW_3:
+            answer = httpx.get(f"{url}/auth/token", timeout=PATIENCE, trust_env=False)
+            return Rest(url, answer.json()["access_token"])
+        self.start("webserver")
+        self.until(lambda: _is_open(self._web_port), "the webserver to listen")
+        return Rest(url)
+
+
+def _is_open(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0

@@ -15,7 +15,6 @@ HOME = Path(os.environ["AIRFLOW_HOME"])
 def migrate():
     from airflow import settings
     from airflow.utils.db import upgradedb
-    from sqlalchemy import event
 
     if settings.engine.name != "sqlite":
         upgradedb()
@@ -23,13 +22,6 @@ def migrate():
     prepare_database()
     with closing(sqlite3.connect(HOME / "airflow.db")) as connection:
         connection.execute("PRAGMA journal_mode=WAL")
-    event.listen(settings.engine, "savepoint", _take_write_lock)
-
-
-def _take_write_lock(connection, name):
-    """SQLite does not wait for the lock in a transaction that has read already, as a backfill's have."""
-    if not connection.connection.dbapi_connection.in_transaction:
-        connection.connection.dbapi_connection.execute("BEGIN IMMEDIATE")
 
 
 def parsed(session, file):
@@ -70,20 +62,6 @@ def trigger(session, dag_id, conf, logical_date):
     return read(session, dag_id, run_id)
 
 
-def backfill(session, dag_id, start, end, conf):
-    from airflow.models.backfill import _create_backfill
-
-    _create_backfill(
-        dag_id=dag_id,
-        from_date=start,
-        to_date=end,
-        max_active_runs=4,
-        reverse=False,
-        dag_run_conf=conf,
-        triggering_user_name=None,
-    )
-
-
 def read(session, dag_id, run_id):
     from airflow_lakeflow.equivalence.embedded.inside.database import find_run, read_run
 
@@ -102,27 +80,17 @@ def runs(session, dag_id):
     return [read(session, dag_id, row.run_id) for row in rows]
 
 
-def clear(session, dag_id, run_id, conf, **choice):
-    from airflow_lakeflow.equivalence.embedded.inside import database
+def set_conf(session, dag_id, run_id, conf):
+    from airflow_lakeflow.equivalence.embedded.inside.database import find_run
+
+    find_run(session, dag_id, run_id).conf = conf
+
+
+def clear(session, dag_id, run_id, **choice):
+    from airflow_lakeflow.equivalence.embedded.inside.database import find_run
     from tests.support import embedded_inside
 
-    run = database.find_run(session, dag_id, run_id)
-    embedded_inside.clear(session, run, _stored_dag(session, dag_id), **choice)
-    if conf is not None:
-        run.conf = conf
-
-
-def mark_failed(session, dag_id, run_id, task_id):
-    from airflow.api.common.mark_tasks import set_dag_run_state_to_failed
-    from airflow.utils.state import TaskInstanceState
-
-    dag = _stored_dag(session, dag_id)
-    if task_id is None:
-        set_dag_run_state_to_failed(dag=dag, run_id=run_id, commit=True, session=session)
-    else:
-        dag.set_task_instance_state(
-            task_id=task_id, run_id=run_id, state=TaskInstanceState.FAILED, session=session
-        )
+    embedded_inside.clear(session, find_run(session, dag_id, run_id), _stored_dag(session, dag_id), **choice)
 
 
 def _stored_dag(session, dag_id):
@@ -145,5 +113,5 @@ def _with_session(function):
 
 
 if __name__ == "__main__":
-    queries = (parsed, add_connection, set_paused, trigger, backfill, read, runs, clear, mark_failed)
+    queries = (parsed, add_connection, set_paused, trigger, read, runs, set_conf, clear)
     serve({"migrate": migrate, **{each.__name__: _with_session(each) for each in queries}})
