@@ -6,7 +6,7 @@ from collections.abc import Callable
 from itertools import count
 from queue import Empty, SimpleQueue
 
-Callback = Callable[[], None]
+Callback = Callable[[], object]
 
 
 class Timer:

@@ -1,7 +1,5 @@
 """One run of a job on an event loop: which task is next, and when the run is over."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
@@ -220,7 +218,7 @@ class Execution:
         items = [entry.result for entry in last.last_iterations() if entry.result] if last.iterations else []
         return task_facts(result, last.run_id, len(attempts), self.job.by_key[outer].settings, items)
 
-    # The rest serves `Attempts`.
+    # The rest makes it the `Host` of its `Attempts`.
 
     def record(self, task: Task, history: list[TaskRun], iteration: Iteration | None = None) -> TaskRun:
         """Add an attempt that starts now to a task's history."""

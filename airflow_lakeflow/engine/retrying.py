@@ -1,19 +1,17 @@
 """Carrying one task, or one iteration, through its attempts."""
 
-from __future__ import annotations
-
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from datetime import UTC, datetime
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import Any, Protocol
 
-from airflow_lakeflow.engine.bodies import Attempt, Finish, Stop
-from airflow_lakeflow.engine.event_loop import Timer
-from airflow_lakeflow.engine.scenarios.model import TaskScript
+from airflow_lakeflow.engine.bodies import Attempt, Bodies, Finish, Stop
+from airflow_lakeflow.engine.event_loop import EventLoop, Timer
+from airflow_lakeflow.engine.scenarios.model import Scenario, TaskScript
 from airflow_lakeflow.engine.scenarios.playing import loop_inputs, run_condition, start_scripted, timed_out
-from airflow_lakeflow.runs.model import TaskRun
+from airflow_lakeflow.runs.model import Run, TaskRun
 from airflow_lakeflow.runs.result import Result
 from airflow_lakeflow.semantics.conditions import compared_placeholder
 from airflow_lakeflow.semantics.for_each import concurrency, loop_result
@@ -22,13 +20,30 @@ from airflow_lakeflow.semantics.references.scope import CurrentTask, Iteration, 
 from airflow_lakeflow.semantics.references.values import TaskError
 from airflow_lakeflow.semantics.retries import retry_policy
 from airflow_lakeflow.semantics.states import State
-from airflow_lakeflow.spec.model import Task
-
-if TYPE_CHECKING:
-    from airflow_lakeflow.engine.execution import Execution
+from airflow_lakeflow.spec.model import Job, Task
 
 MAX_VIRTUAL_RETRIES = 5000
 """Ends a simulation of `max_retries: -1`. Databricks support has reported the same ceiling."""
+
+
+class Host(Protocol):
+    """What attempts need of the run that they belong to. `Execution` has this shape."""
+
+    job: Job
+    loop: EventLoop
+    scenario: Scenario | None
+    bodies: Bodies | None
+    serverless_retries: int
+    run: Run
+    scope: Scope
+
+    def record(self, task: Task, history: list[TaskRun], iteration: Iteration | None) -> TaskRun: ...
+    def notify(self, attempt: TaskRun) -> None: ...
+    def values_of(self, key: str) -> Mapping[str, Any]: ...
+    def upstream_of(self, key: str) -> list[str]: ...
+    def keeps_iterations(self, task: Task) -> bool: ...
+    def runs_child(self, task: Task, script: TaskScript | None) -> bool: ...
+    def start_child(self, child: Job, attempt: TaskRun, finish: Finish) -> Stop: ...
 
 
 class Attempts:
@@ -36,7 +51,7 @@ class Attempts:
 
     def __init__(
         self,
-        execution: Execution,
+        execution: Host,
         task: Task,
         history: list[TaskRun],
         done: Callable[[], None],
@@ -90,12 +105,9 @@ class Attempts:
         execution.notify(attempt)
         endless = loop.virtual and self._made > MAX_VIRTUAL_RETRIES
         if self._policy.retries_after(result.state, self._made) and not endless:
-            self._timer = loop.call_at(self._policy.next_start(attempt.start_time, loop.now()), self._retry)
+            self._timer = loop.call_at(self._policy.next_start(attempt.start_time, loop.now()), self.begin)
         else:
             self._done()
-
-    def _retry(self) -> None:
-        self.begin()
 
     def _scope(self, attempt: TaskRun) -> Scope:
         current = CurrentTask(
@@ -158,7 +170,7 @@ class Attempts:
         return start_scripted(script or TaskScript(), work, execution.loop, finish)
 
 
-def _finish_soon(execution: Execution, finish: Finish, result: Result) -> Stop:
+def _finish_soon(execution: Host, finish: Finish, result: Result) -> Stop:
     execution.loop.call_soon(lambda: finish(result))
     return lambda: result
 
@@ -167,7 +179,7 @@ class _Iterations:
     """One attempt at a for each."""
 
     def __init__(
-        self, execution: Execution, task: Task, nested: Task, history: list[TaskRun], finish: Finish
+        self, execution: Host, task: Task, nested: Task, history: list[TaskRun], finish: Finish
     ) -> None:
         self._execution, self._task, self._nested, self._finish = execution, task, nested, finish
         self._attempt = history[-1]

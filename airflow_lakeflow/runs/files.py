@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from airflow_lakeflow.errors import InputError
 from airflow_lakeflow.findings import Finding, Location
+from airflow_lakeflow.runs.decode import run_from_api
 from airflow_lakeflow.runs.model import Run
 from airflow_lakeflow.runs.pages import merged
 from airflow_lakeflow.runs.recorded import complete
@@ -111,7 +112,7 @@ def _run(document: Any) -> Run:
             {"iterations": checked({"tasks": loops.get(str(entry.get("run_id")))}).get("tasks"), **entry}
             for entry in document.get("tasks") or ()
         ]
-        run = Run.from_api({**document, "tasks": tasks})
+        run = run_from_api({**document, "tasks": tasks})
         complete(run, outputs)
     except (AttributeError, TypeError, KeyError, ValueError) as error:
         raise InputError.of("bad-run", f"This is not a runs/get response: {error}.") from None

@@ -6,9 +6,11 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from airflow_lakeflow.runs.encode import EXTENSION, FORMAT, milliseconds, state_fields
 from airflow_lakeflow.runs.result import Result
 from airflow_lakeflow.semantics.references.scope import Iteration, Trigger
 from airflow_lakeflow.semantics.states import FAILURES, NEVER_RAN, State
+from airflow_lakeflow.semantics.task_types import CONDITION, FOR_EACH, task_type
 
 
 @dataclass(slots=True)
@@ -64,6 +66,51 @@ class TaskRun:
     def last_iterations(self) -> list[TaskRun]:
         """The last attempt at each item of a for each, in input order."""
         return [attempts[-1] for attempts in self.iteration_attempts().values()]
+
+    def to_api(self) -> dict[str, Any]:
+        """One `tasks` or `iterations` entry."""
+        kind, result = task_type(self.settings), self.result
+        entry = {
+            "run_if": "ALL_SUCCESS",
+            **self.settings,
+            "run_id": self.run_id,
+            "attempt_number": self.attempt_number,
+            "start_time": milliseconds(self.start_time),
+            "end_time": milliseconds(self.end_time),
+            "execution_duration": milliseconds(self.seconds),
+            **{f"{phase}_duration": milliseconds(seconds) for phase, seconds in self.phases.items()},
+            **state_fields(result),
+            EXTENSION: self._extension(),
+        }
+        if self.resolved is not None:
+            entry["resolved_values"] = {kind: self.resolved}
+        if kind == CONDITION and result and result.outcome:
+            entry[kind] = {**entry[kind], "outcome": result.outcome}
+        if kind == FOR_EACH and self.ran:
+            entry[kind] = {**entry[kind], "stats": {"task_run_stats": self._iteration_counts()}}
+            entry["iterations"] = [iteration.to_api() for iteration in self.iterations]
+        return entry
+
+    def _extension(self) -> dict[str, Any]:
+        fields = {name: getattr(self, name) for name in ("reason", "because", "cause", "repair")}
+        for name in ("trace", "values", "output", "exit_value", "log_file", "stubbed"):
+            fields[name] = getattr(self.result, name, None)
+        fields["iteration"] = self.iteration and self.iteration._asdict()
+        fields["child"] = self.child and self.child.to_api()
+        return {name: value for name, value in fields.items() if value}
+
+    def _iteration_counts(self) -> dict[str, int]:
+        states = [attempt.state for attempt in self.last_iterations()]
+        active, succeeded = states.count(None), states.count(State.SUCCESS)
+        inputs = (self.resolved or {}).get("inputs")
+        return {
+            "total_iterations": len(inputs) if isinstance(inputs, list) else len(states),
+            "scheduled_iterations": len(states),
+            "active_iterations": active,
+            "completed_iterations": len(states) - active,
+            "succeeded_iterations": succeeded,
+            "failed_iterations": len(states) - active - succeeded,
+        }
 
 
 @dataclass(slots=True)
@@ -126,14 +173,36 @@ class Run:
         return sum(attempt.ran for attempt in self.attempts.get(task_key, ()))
 
     def to_api(self) -> dict[str, Any]:
-        """The run shaped like `runs/get`. This is also the format of a saved run."""
-        from airflow_lakeflow.runs.encode import run_to_api
-
-        return run_to_api(self)
-
-    @staticmethod
-    def from_api(document: Mapping[str, Any]) -> Run:
-        """Read a saved run or a workspace's `runs/get` response. Raises `InputError` for anything else."""
-        from airflow_lakeflow.runs.decode import run_from_api
-
-        return run_from_api(document)
+        """The run shaped like `runs/get`, with a `tasks` entry per attempt. A saved run has this format."""
+        parameters = [
+            {"name": name}
+            | ({"default": self.defaults[name]} if name in self.defaults else {})
+            | ({"value": self.overrides[name]} if name in self.overrides else {})
+            for name in self.defaults | self.overrides
+        ]
+        trigger = self.trigger
+        result = Result(self.state, self.message, code=self.code) if self.state else None
+        return {
+            "job_id": self.job_id,
+            "run_id": self.run_id,
+            "run_name": self.name,
+            "start_time": milliseconds(self.start_time),
+            "end_time": milliseconds(self.end_time),
+            "run_duration": milliseconds(self.seconds),
+            **({"queue_duration": milliseconds(self.queued)} if self.queued else {}),
+            **state_fields(result, of_job=True),
+            "trigger": trigger.type.upper(),
+            "job_parameters": parameters,
+            "tasks": [attempt.to_api() for attempts in self.attempts.values() for attempt in attempts],
+            EXTENSION: {
+                "format": FORMAT,
+                "kind": self.kind,
+                "job_key": self.job_key,
+                "only": list(self.only),
+                "repairs": [milliseconds(start) for start in self.repairs],
+                "notes": self.notes,
+                "trigger_time": trigger.time.isoformat(),
+                "trigger_details": trigger.details,
+                "backfill": trigger.backfill and trigger.backfill.isoformat(),
+            },
+        }

@@ -7,7 +7,7 @@ import pytest
 from airflow_lakeflow import load_jobs, simulate
 from airflow_lakeflow.engine.execution import run_child
 from airflow_lakeflow.errors import InputError
-from airflow_lakeflow.runs.model import Run
+from airflow_lakeflow.runs.decode import run_from_api
 from tests.support.cli import cli
 from tests.support.jobs import QUALITY_GATE, condition, job, job_settings, loop, task
 from tests.support.specs import bundle, read, write
@@ -254,7 +254,7 @@ def test_a_repair_of_a_saved_run_redoes_only_what_failed_and_its_dependents():
     ]
     the_job = job(*tasks, parameters={"p": "default"})
     failed = simulate(the_job, fail="b", values={"a": {"v": "kept"}}, parameters={"p": "given"})
-    run = simulate(the_job, repair=Run.from_api(json.loads(json.dumps(failed.to_api()))))
+    run = simulate(the_job, repair=run_from_api(json.loads(json.dumps(failed.to_api()))))
     assert {key: run.executions(key) for key in run.states} == {"a": 1, "b": 2, "c": 1, "alert": 1}
     assert (run.state, run["alert"].state, run.run_id) == ("SUCCESS", "EXCLUDED", failed.run_id)
     assert run["c"].resolved["base_parameters"]["n"] == "1 2 given kept"
@@ -267,7 +267,7 @@ def test_a_saved_run_reads_back_whole(parent):
     looped = job(condition("c"), loop("l", "c:true", inputs='[0, {"a": 1}]'), task("z", "l"))
     for run in (simulate(parent), simulate(looped, fail="l", values={"l": {"v": None}})):
         saved = json.loads(json.dumps(run.to_api()))
-        assert Run.from_api(saved).to_api() == saved
+        assert run_from_api(saved).to_api() == saved
 
 
 def test_a_repair_knows_a_parameter_that_the_job_has_gained():
@@ -288,7 +288,7 @@ def test_the_repair_of_a_recorded_run_is_given_the_values_that_the_record_lacks(
         {**one, "state": {"result_state": state}}
         for one, state in zip(tasks, ("SUCCESS", "FAILED"), strict=True)
     ]
-    recorded = Run.from_api({"job_id": 7, "run_id": 1, "state": {"result_state": "FAILED"}, "tasks": ended})
+    recorded = run_from_api({"job_id": 7, "run_id": 1, "state": {"result_state": "FAILED"}, "tasks": ended})
     run = simulate(job(*tasks), values={"a": {"n": 3}}, repair=recorded)
     assert (run.state, run["b"].resolved["base_parameters"]) == ("SUCCESS", {"n": "3"})
     with pytest.raises(InputError, match="not of 'job'"):

@@ -15,6 +15,7 @@ from airflow_lakeflow.equivalence.playback.behaviour import behaviours, slow_tas
 from airflow_lakeflow.equivalence.result import Column, Difference, Kind, SideBySide, attempts_made
 from airflow_lakeflow.equivalence.search.witnesses import MAX_ATTEMPTS
 from airflow_lakeflow.errors import InputError
+from airflow_lakeflow.runs.decode import run_from_api
 from airflow_lakeflow.runs.model import Run
 from airflow_lakeflow.semantics.schedules.concurrency import Concurrency
 from airflow_lakeflow.semantics.states import AIRFLOW_STATE, State
@@ -105,7 +106,7 @@ def _column(
     real = airflow.run(source, conf=conf, logical_date=scenario.start_time, last=last)
     column = columns.observed(subject.name, flow, graph, real)
     if graph.whole_job and (returned := real.task(graph.whole_job.id).xcoms.get("return_value")):
-        inner = Run.from_api(returned)
+        inner = run_from_api(returned)
         states = {key: AIRFLOW_STATE[state] for key, state in inner.states.items()}
         return column._replace(states=states, attempts={key: attempts_made(inner, key) for key in states})
     return column

@@ -5,7 +5,7 @@ import re
 import pytest
 
 from airflow_lakeflow.report.runs.mermaid import mermaid
-from airflow_lakeflow.runs.model import Run
+from airflow_lakeflow.runs.decode import run_from_api
 from tests.support.cli import cli
 from tests.support.records import record, write
 
@@ -64,7 +64,7 @@ def test_mermaid(run_file):
 
 
 def test_a_name_cannot_leave_its_mermaid_label():
-    chart = mermaid(Run.from_api(record("SUCCESS", '__a_b")<i>```#; SUCCESS')))
+    chart = mermaid(run_from_api(record("SUCCESS", '__a_b")<i>```#; SUCCESS')))
     assert '("#95;#95;a_b#34;#41;#60;i#62;#96;#96;#96;#35;#59;<br>SUCCESS")' in chart
 
 

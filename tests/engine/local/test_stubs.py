@@ -6,7 +6,7 @@ import pytest
 
 from airflow_lakeflow.engine.local.runner import run_locally
 from airflow_lakeflow.errors import BlockedError, InputError
-from airflow_lakeflow.runs.model import Run
+from airflow_lakeflow.runs.decode import run_from_api
 from airflow_lakeflow.spec.code.runnable import local_problems
 from airflow_lakeflow.spec.loading import load_jobs
 from tests.support.cli import cli
@@ -107,7 +107,7 @@ def test_a_child_job_runs_too_and_its_tasks_are_stubbed_by_their_full_name(proje
     assert (run.state, project.lines) == ("SUCCESS", ["[child/show] tue"])
     flags = ["--stub", "pipeline", "--stub", "child/pipeline", "--value", "child/pipeline.n=7"]
     printed = cli("run", project.root, "--job", "parent", *flags, "--logs", project.root, "--json").json
-    assert Run.from_api(printed)["start"].child["pipeline"].result.values == {"n": 7}
+    assert run_from_api(printed)["start"].child["pipeline"].result.values == {"n": 7}
     assert run_locally(parent, stubs={"pipeline": None, "start": None})["start"].child is None
 
 

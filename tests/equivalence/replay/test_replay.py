@@ -10,8 +10,8 @@ import pytest
 from airflow_lakeflow.engine.simulation import simulate
 from airflow_lakeflow.equivalence.replay import check
 from airflow_lakeflow.equivalence.replay.check import replay
+from airflow_lakeflow.runs.decode import run_from_api
 from airflow_lakeflow.runs.files import read_runs
-from airflow_lakeflow.runs.model import Run
 from airflow_lakeflow.semantics.states import FAILURES
 from airflow_lakeflow.spec.loading import load_jobs
 from airflow_lakeflow.spec.model import Job
@@ -25,7 +25,7 @@ CHAIN = ("a SUCCESS", "b FAILED a", "c UPSTREAM_FAILED b")
 
 
 def found(document, spec=None, **options):
-    result = replay(Run.from_api(document), spec, **options)
+    result = replay(run_from_api(document), spec, **options)
     assert not result.unchecked
     return [(one.side, one.task, one.aspect) for one in result.disagreements]
 
@@ -148,7 +148,7 @@ def test_an_export_supplies_the_retries_that_a_run_lacks(tmp_path, retries, stat
 
 
 def test_a_job_that_has_changed_since_is_not_held_against_the_run():
-    result = replay(Run.from_api(record("FAILED", *CHAIN)), job(task("a"), task("b", max_retries=4)))
+    result = replay(run_from_api(record("FAILED", *CHAIN)), job(task("a"), task("b", max_retries=4)))
     assert result.agrees and "has changed" in result.notes[0]
 
 

@@ -10,7 +10,7 @@ import pytest
 
 from airflow_lakeflow import load_jobs
 from airflow_lakeflow.errors import InputError
-from airflow_lakeflow.runs.model import Run
+from airflow_lakeflow.runs.decode import run_from_api
 from airflow_lakeflow.testing.standin import StandIn
 from airflow_lakeflow.workspace.export.exporter import export_workspace
 from tests.support.cli import cli
@@ -92,7 +92,7 @@ def test_runs_are_whole_with_250_tasks_and_150_iterations(standin, out):
     assert cli("export", "-o", out, "--runs", 7).status == 0
 
     [path] = out.glob("runs/*/*")
-    run = Run.from_api(json.loads(path.read_bytes()))
+    run = run_from_api(json.loads(path.read_bytes()))
     assert path == out / "runs" / str(job_id) / f"{recent}.json"
     assert (len(run.states), len(run["all"].iterations), run.state) == (250, 150, "SUCCESS")
 
