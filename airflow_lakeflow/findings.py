@@ -36,6 +36,10 @@ class Finding(NamedTuple):
     task: str | None = None
     location: Location = Location()
 
+    def placed(self, location: Location) -> "Finding":
+        """The finding at `location`, unless it names a file already."""
+        return self if self.location.file else self._replace(location=location)
+
     def to_json(self) -> dict[str, Any]:
         """The form that `--json` prints."""
         return {

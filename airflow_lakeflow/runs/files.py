@@ -46,9 +46,8 @@ def read_run(path: Path) -> Run:
     """The one run in a file. Raises `InputError`."""
     runs = read_runs(path)
     if len(runs) != 1:
-        raise InputError.of(
-            "bad-run", f"This holds {len(runs)} runs, and one is needed.", file=file_name(path)
-        )
+        message = f"This holds {len(runs)} runs, and one is needed."
+        raise InputError.of("bad-run", message, file=file_name(path))
     return runs[0].run
 
 
@@ -72,9 +71,7 @@ def _read_file(file: Path) -> list[RunFile]:
         try:
             run = _run(document)
         except InputError as error:
-            raise InputError(
-                one if one.location.file else one._replace(location=location) for one in error.findings
-            ) from None
+            raise InputError(one.placed(location) for one in error.findings) from None
         job_file = file.absolute().parent.parent.parent / "jobs" / f"{run.job_id}.json"
         found.append(RunFile(run, location, job_file if job_file.is_file() else None))
     return found
@@ -101,12 +98,10 @@ def _whole(pages: Iterable[Any]) -> list[Any]:
 def _run(document: Any) -> Run:
     document = checked(document)
     recording, document = (document, document["run"]) if "run" in document else ({}, document)
+    if document.get("next_page_token") or document.get("has_more"):
+        message = "The run is cut short: runs/get gives 100 tasks a page. Fetch every page, as export does."
+        raise InputError.of("cut-short", message)
     try:
-        if document.get("next_page_token") or document.get("has_more"):
-            message = (
-                "The run is cut short: runs/get gives 100 tasks a page. Fetch every page, as export does."
-            )
-            raise InputError.of("cut-short", message)
         loops, outputs = recording.get("iterations") or {}, recording.get("outputs") or {}
         tasks = [
             {"iterations": checked({"tasks": loops.get(str(entry.get("run_id")))}).get("tasks"), **entry}

@@ -53,10 +53,8 @@ def explain(run_if: RunIf, parents: Sequence[Parent], ran: bool, ends: Mapping[s
     if failed and not ran and run_if is RunIf.ALL_FAILED:
         return Explanation(f"Not every dependency failed: {others[0]}{rule}.", others[0].last.task_key)
     if failed:
-        first = min(
-            failed, key=lambda parent: ends[parent.last.task_key if parent.last.ran else _cause(parent)]
-        )
-        cause = first.last.task_key if first.last.ran else _cause(first)
+        first = min(failed, key=lambda parent: ends[_cause(parent)])
+        cause = _cause(first)
         origin = "" if cause == first.last.task_key else f", which began at {cause}"
         return Explanation(f"{first}{origin}{rule}.", first.last.task_key, cause)
     excluded = [parent for parent in others if parent.edge is Edge.EXCLUDED]
@@ -67,4 +65,4 @@ def explain(run_if: RunIf, parents: Sequence[Parent], ran: bool, ends: Mapping[s
 
 
 def _cause(parent: Parent) -> str:
-    return parent.last.cause or parent.last.task_key
+    return parent.last.task_key if parent.last.ran else parent.last.cause or parent.last.task_key

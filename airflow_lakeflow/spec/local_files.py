@@ -3,6 +3,7 @@
 import os
 import posixpath
 import re
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -34,8 +35,7 @@ class LocalFiles:
     """Finds the code of tasks whose path says only where it is in a workspace or a repository."""
 
     def __init__(self) -> None:
-        self._found: dict[tuple[Path, str, bool], str | None] = {}
-        self._projects: dict[Path, list[Path]] = {}
+        self._under, self._project_folders = cache(_under), cache(_project_folders)
 
     def match(self, draft: Draft) -> None:
         """Set `local_file` for the tasks that have none, where the file exists."""
@@ -50,31 +50,25 @@ class LocalFiles:
             if workspace_root is None:
                 return None
             path, prefix = posixpath.normpath(path), workspace_root.rstrip("/") + "/"
-            return (
-                self._under(root, path[len(prefix) :].lstrip("/"), notebook)
-                if path.startswith(prefix)
-                else None
-            )
+            inside = path.removeprefix(prefix).lstrip("/")
+            return self._under(root, inside, notebook) if path.startswith(prefix) else None
         path = _DBX_LOCAL.sub("", path, count=1)
         for level, base in enumerate(self._project_folders(root) if is_relative(path) else ()):
             if found := self._under(base, posixpath.normpath(path), notebook):
                 return "../" * level + found
         return None
 
-    def _under(self, root: Path, path: str, notebook: bool) -> str | None:
-        """The existing file at `path` from `root`. A notebook's path may lack its suffix."""
-        key = (root, path, notebook)
-        if key not in self._found:
-            # Unlike pathlib's, these tests take a name that is too long or holds a NUL as not there.
-            exists = os.path.isfile if notebook else os.path.exists
-            options = [path + suffix for suffix in (*NOTEBOOK_SUFFIXES, ".R", "")] if notebook else [path]
-            self._found[key] = next((option for option in options if exists(f"{root}/{option}")), None)
-        return self._found[key]
 
-    def _project_folders(self, root: Path) -> list[Path]:
-        """The folder and those above it in its Git repository, or else only the one above."""
-        if root not in self._projects:
-            folders = [root, *root.parents]
-            top = next((level for level, folder in enumerate(folders) if (folder / ".git").exists()), 1)
-            self._projects[root] = folders[: top + 1]
-        return self._projects[root]
+def _under(root: Path, path: str, notebook: bool) -> str | None:
+    """The existing file at `path` from `root`. A notebook's path may lack its suffix."""
+    # Unlike pathlib's, these tests take a name that is too long or holds a NUL as not there.
+    exists = os.path.isfile if notebook else os.path.exists
+    options = [path + suffix for suffix in (*NOTEBOOK_SUFFIXES, ".R", "")] if notebook else [path]
+    return next((option for option in options if exists(f"{root}/{option}")), None)
+
+
+def _project_folders(root: Path) -> list[Path]:
+    """The folder and those above it in its Git repository, or else only the one above."""
+    folders = [root, *root.parents]
+    top = next((level for level, folder in enumerate(folders) if (folder / ".git").exists()), 1)
+    return folders[: top + 1]

@@ -160,6 +160,16 @@ class Job(_Frozen):
             if task.nested:
                 yield task.nested
 
+    def with_children(self) -> list["Job"]:
+        """This job and then, once each, the jobs that its Run Job tasks start, at any depth."""
+        jobs, seen = [self], {self.key}
+        for job in jobs:
+            for task in job.all_tasks():
+                if task.child and task.child.key not in seen:
+                    seen.add(task.child.key)
+                    jobs.append(task.child)
+        return jobs
+
     def finding(self, code: str, level: Level, message: str, task: Task | None = None) -> Finding:
         """A finding about this job or one of its tasks."""
         if task is None:

@@ -135,7 +135,7 @@ class Scenario(_Strict):
                 yield ("tasks", key), f"The job has no task {key!r}.{suggest(key, tasks)}"
         if (values := sum(len(script.values) for script in self.tasks.values())) > MAX_VALUES_PER_RUN:
             yield ("tasks",), f"The tasks set {values:,} values, and a run holds {MAX_VALUES_PER_RUN}."
-        children = dict(_children(job))
+        children = {child.key: child for child in job.with_children()[1:]}
         for key, scenario in self.jobs.items():
             if key in children:
                 yield from ((("jobs", key, *path), text) for path, text in scenario.problems(children[key]))
@@ -152,9 +152,3 @@ def _misplaced(script: TaskScript, task: Task, *, nested: bool) -> Iterator[Prob
     for name, (fits, kind) in needs.items():
         if name in script.model_fields_set and not fits:
             yield ("tasks", task.task_key, name), f"{name} is for {kind}, which {task.task_key!r} is not."
-
-
-def _children(job: Job) -> Iterator[tuple[str, Job]]:
-    for key, child in {task.child.key: task.child for task in job.all_tasks() if task.child}.items():
-        yield key, child
-        yield from _children(child)

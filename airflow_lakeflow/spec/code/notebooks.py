@@ -159,9 +159,8 @@ def _jupyter_cells(document: dict[str, object], path: Path) -> Iterator[Notebook
         return
     for number, cell in enumerate(cells, 1):
         if cell["cell_type"] == "code":
-            yield from _classify(
-                "".join(cell["source"]).split("\n"), NotebookCell("python", "", path, 1, number)
-            )
+            lines = "".join(cell["source"]).split("\n")
+            yield from _classify(lines, NotebookCell("python", "", path, 1, number))
 
 
 def _classify(lines: list[str], cell: NotebookCell) -> Iterator[NotebookCell]:

@@ -66,7 +66,7 @@ def require_stubs(job: Job, stubs: Iterable[str]) -> None:
 
 def reading_blockers(job: Job) -> list[Finding]:
     """What kept the job or a child job from being read faithfully, such as a variable with no value."""
-    return [found for one in _with_children(job) for found in one.findings if found.level is Level.BLOCKED]
+    return [found for one in job.with_children() for found in one.findings if found.level is Level.BLOCKED]
 
 
 def placeholder_problem(job: Job, parameters: Iterable[Any]) -> str | None:
@@ -152,17 +152,7 @@ def _stub_name(top: Job, owner: Job, task: Task) -> str:
 def _stub_names(top: Job) -> dict[str, tuple[str, str]]:
     return {
         _stub_name(top, job, task): (job.key, (task.nested or task).task_key)
-        for job in _with_children(top)
+        for job in top.with_children()
         for task in job.all_tasks()
         if not (task.nested or task).is_condition
     }
-
-
-def _with_children(top: Job) -> list[Job]:
-    jobs, seen = [top], {top.key}
-    for job in jobs:
-        for task in job.all_tasks():
-            if task.child and task.child.key not in seen:
-                seen.add(task.child.key)
-                jobs.append(task.child)
-    return jobs

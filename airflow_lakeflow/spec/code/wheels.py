@@ -34,9 +34,8 @@ def find_entry_point(package: str, name: str, root: Path | None) -> EntryPoint |
     found = list(_packages(package, root))
     for candidate in found:
         if name in candidate.entry_points:
-            return EntryPoint(
-                candidate.entry_points[name].partition("[")[0].replace(" ", ""), candidate.paths
-            )
+            target = candidate.entry_points[name].partition("[")[0].replace(" ", "")
+            return EntryPoint(target, candidate.paths)
     module = package.replace("-", "_")
     for folder in _folders(root):
         if (folder / module.replace(".", "/") / "__init__.py").is_file():
@@ -53,12 +52,8 @@ def _packages(package: str, root: Path | None) -> Iterator[_Package]:
         if any(_normal(name) == wanted for name, _ in declared):
             entry_points = {name: target for _, found in declared for name, target in found.items()}
             yield _Package(entry_points, (str(folder / "src"), str(folder)))
-    wheels = [
-        file
-        for folder in folders
-        for file in folder.glob("*.whl")
-        if _normal(file.name.split("-")[0]) == wanted
-    ]
+    files = (file for folder in folders for file in folder.glob("*.whl"))
+    wheels = [file for file in files if _normal(file.name.split("-")[0]) == wanted]
     for wheel in sorted(wheels, key=lambda file: -file.stat().st_mtime):
         if zipfile.is_zipfile(wheel):
             for built in metadata.distributions(path=[str(wheel)]):
@@ -112,9 +107,8 @@ def _from_pyproject(text: str) -> tuple[str, list[Any]]:
 def _from_setup_cfg(text: str) -> tuple[str, list[Any]]:
     config, section = ConfigParser(interpolation=None), "options.entry_points"
     config.read_string(text)
-    return config.get("metadata", "name", fallback=""), list(
-        config[section].values() if section in config else ()
-    )
+    groups = list(config[section].values()) if section in config else []
+    return config.get("metadata", "name", fallback=""), groups
 
 
 def _from_setup_py(text: str) -> tuple[str, list[Any]]:

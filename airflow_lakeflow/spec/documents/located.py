@@ -70,6 +70,11 @@ def section(value: Any, *path: str) -> dict[str, Any]:
     return value if isinstance(value, dict) else {}
 
 
+def mappings(value: Any) -> list[dict[str, Any]]:
+    """The mappings in a list, and none in anything else."""
+    return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
+
+
 def repeated_key(key: str, location: Location) -> Finding:
     """The note for a key that one mapping holds twice."""
     message = f"The key {key!r} is repeated, and the last one wins. Remove the other."

@@ -98,7 +98,7 @@ class _Builder:
         elif kind is AliasEvent:
             return self.alias(event, depth)
         elif depth >= MAX_DEPTH:
-            raise self.too_deep(event)
+            raise too_deep(Location(self.file, _line(event)))
         elif kind is MappingStartEvent:
             value = self.mapping(event, depth + 1)
         else:
@@ -157,11 +157,8 @@ class _Builder:
             message = f"Aliases expand this file by more than {FREE_EXPANSION:,} values. Use fewer of them."
             raise InputError.of("too-large", message, file=self.file, line=_line(event))
         if depth + height > MAX_DEPTH:
-            raise self.too_deep(event)
+            raise too_deep(Location(self.file, _line(event)))
         return value
 
     def error(self, event: Any, message: str) -> InputError:
         return InputError.of("syntax-error", message, file=self.file, line=_line(event))
-
-    def too_deep(self, event: Any) -> InputError:
-        return too_deep(Location(self.file, _line(event)))

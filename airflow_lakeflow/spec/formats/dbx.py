@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from airflow_lakeflow.errors import InputError
-from airflow_lakeflow.spec.documents.located import Derived, section, where
+from airflow_lakeflow.spec.documents.located import Derived, mappings, section, where
 from airflow_lakeflow.spec.model import DeployValue, Unresolved
 
 _NAMED = re.compile(
@@ -39,12 +39,8 @@ def chosen_workflows(
 
 
 def _workflows(environment: dict[str, Any]) -> list[dict[str, Any]]:
-    entries = environment.get("workflows") or environment.get("jobs")
-    if not isinstance(entries, list):
-        return []
-    return [
-        entry for entry in entries if isinstance(entry, dict) and entry.get("workflow_type") != "pipeline"
-    ]
+    entries = mappings(environment.get("workflows") or environment.get("jobs"))
+    return [entry for entry in entries if entry.get("workflow_type") != "pipeline"]
 
 
 def with_lookups(value: Any, lookups: dict[str, DeployValue]) -> Any:

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Mapping
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -51,7 +52,7 @@ class _Search:
         self.found = Harvest()
         self.bundles = Bundles(self.found, target, variables)
         self._seen: set[str] = set()
-        self._sources: dict[Path, tuple[Path, str | None]] = {}
+        self._sources = cache(_sources)
 
     def spec(self, spec: Path) -> bool:
         if spec != STDIN and spec.is_dir():
@@ -127,19 +128,18 @@ class _Search:
             return result
         drafts = list(job_drafts(document, "job" if path == STDIN else path.stem, self.target))
         for draft in drafts:
-            draft.root, draft.workspace_root = self.sources(path.parent)
+            draft.root, draft.workspace_root = self._sources(path.parent)
             if not draft.errors:
                 clean(draft)
         self.found.drafts += drafts
         return bool(drafts)
 
-    def sources(self, folder: Path) -> tuple[Path, str | None]:
-        """Where the code of the jobs in a folder may be, and the workspace folder that it is a copy of."""
-        if folder not in self._sources:
-            here = Path(absolute(folder))
-            exported = here.name == "jobs" and read_manifest(here.parent)
-            self._sources[folder] = (here.parent / "sources", "/") if exported else (here, None)
-        return self._sources[folder]
+
+def _sources(folder: Path) -> tuple[Path, str | None]:
+    """Where the code of the jobs in a folder may be, and the workspace folder that it is a copy of."""
+    here = Path(absolute(folder))
+    exported = here.name == "jobs" and read_manifest(here.parent)
+    return (here.parent / "sources", "/") if exported else (here, None)
 
 
 def _mentions_jobs(path: Path) -> bool:

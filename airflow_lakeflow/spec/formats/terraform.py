@@ -7,7 +7,7 @@ Source: https://registry.terraform.io/providers/databricks/databricks/latest/doc
 from collections.abc import Iterator
 from typing import Any
 
-from airflow_lakeflow.spec.documents.located import Derived, section
+from airflow_lakeflow.spec.documents.located import Derived, mappings, section
 from airflow_lakeflow.spec.validation import schema
 from airflow_lakeflow.spec.validation.cleaning import whole_number
 
@@ -29,21 +29,16 @@ def terraform_jobs(state: dict[str, Any]) -> Iterator[tuple[str, dict[str, Any],
     """Each job's resource name, its settings in the Jobs API's form, and its id."""
     for resource in _resources(section(state, "values", "root_module") or state):
         if resource.get("type") == "databricks_job" and resource.get("mode") != "data":
-            instances = [section(instance, "attributes") for instance in _list(resource, "instances")]
+            instances = [section(instance, "attributes") for instance in mappings(resource.get("instances"))]
             for attributes in filter(None, instances or [section(resource, "values")]):
                 settings = _block(attributes, _JOB)
                 settings.pop("url", None)
                 yield str(resource.get("name")), settings, whole_number(settings.pop("id", None))
 
 
-def _list(mapping: dict[str, Any], key: str) -> list[dict[str, Any]]:
-    items = mapping.get(key)
-    return [item for item in items if isinstance(item, dict)] if isinstance(items, list) else []
-
-
 def _resources(module: dict[str, Any]) -> Iterator[dict[str, Any]]:
-    yield from _list(module, "resources")
-    for child in _list(module, "child_modules"):
+    yield from mappings(module.get("resources"))
+    for child in mappings(module.get("child_modules")):
         yield from _resources(child)
 
 

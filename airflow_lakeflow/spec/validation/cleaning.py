@@ -12,16 +12,7 @@ from airflow_lakeflow.spec.documents.located import RespeltFloat, RespeltInt, re
 from airflow_lakeflow.spec.draft import Draft, TaskDraft
 from airflow_lakeflow.spec.model import Unresolved
 from airflow_lakeflow.spec.validation import schema
-from airflow_lakeflow.spec.validation.schema import (
-    EXACT_TEXT,
-    TASK,
-    TEXT,
-    Choice,
-    Fields,
-    Integer,
-    Kind,
-    ListOf,
-)
+from airflow_lakeflow.spec.validation.schema import EXACT_TEXT, TASK, TEXT, Fields, Kind
 from airflow_lakeflow.spec.validation.spelling import intended
 
 _CONTROL_FLOW = frozenset(
@@ -163,7 +154,7 @@ class _Cleaner:
             message = f"{name} needs {' and '.join(shape.required)}."
             self.draft.error("missing-field", message, where(raw, name), key)
 
-    def items(self, value: Any, kind: ListOf, parent: dict[str, Any], name: str) -> Any:
+    def items(self, value: Any, kind: schema.ListOf, parent: dict[str, Any], name: str) -> Any:
         # The API takes one mapping for a list of one. A bundle would drop it.
         if isinstance(value, dict) and value and self.draft.group is None:
             value = [value]
@@ -181,14 +172,14 @@ class _Cleaner:
                 found[key] = item
         return found or None
 
-    def integer(self, value: Any, kind: Integer, parent: dict[str, Any], name: str) -> Any:
+    def integer(self, value: Any, kind: schema.Integer, parent: dict[str, Any], name: str) -> Any:
         found = value if type(value) is int else whole_number(value)
         if found is not None and kind.low <= found <= kind.high:
             return found
         bounds = "" if found is None else f" from {kind.low:,} to {kind.high:,}"
         return self.mismatch(value, f"a whole number{bounds}", parent, name)
 
-    def choice(self, value: Any, kind: Choice, parent: dict[str, Any], name: str) -> Any:
+    def choice(self, value: Any, kind: schema.Choice, parent: dict[str, Any], name: str) -> Any:
         if type(value) is str and value in kind.words:
             return value
         if not isinstance(value, str):
@@ -224,9 +215,8 @@ class _Cleaner:
             message = f"{name} has no effect here: it belongs in {_HOMES[name]}. Check the indentation."
             self.error("misplaced-field", message, where(raw, name))
         elif meant and (meant in _CONTROL_FLOW or meant.endswith("_task")):
-            self.error(
-                "misspelt-field", f"There is no field {name!r}. Did you mean {meant!r}?", where(raw, name)
-            )
+            message = f"There is no field {name!r}. Did you mean {meant!r}?"
+            self.error("misspelt-field", message, where(raw, name))
         elif name in TASK.fields and shape.fields:
             message = f"{name} has no effect here, as it is a setting of a task. Move it to one."
             self.draft.note("ignored-field", message, where(raw, name), self.task_key)
@@ -250,9 +240,9 @@ class _Cleaner:
 
 _METHODS: dict[type, Callable[[_Cleaner, Any, Any, dict[str, Any], str], Any]] = {
     Fields: _Cleaner.structure,
-    ListOf: _Cleaner.items,
+    schema.ListOf: _Cleaner.items,
     schema.TextMap: _Cleaner.text_map,
-    Integer: _Cleaner.integer,
-    Choice: _Cleaner.choice,
+    schema.Integer: _Cleaner.integer,
+    schema.Choice: _Cleaner.choice,
     schema.Scalar: _Cleaner.scalar,
 }

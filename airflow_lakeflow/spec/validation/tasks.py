@@ -16,7 +16,6 @@ from airflow_lakeflow.spec.draft import Draft, TaskDraft
 from airflow_lakeflow.spec.model import Unresolved
 from airflow_lakeflow.spec.validation import schema
 from airflow_lakeflow.spec.validation.references import check_references
-from airflow_lakeflow.spec.validation.schedules import check_schedules
 
 _TASK_KEY = re.compile(r"[\w-]{1,100}")
 _COMPUTE_LISTS = {"job_cluster_key": "job_clusters", "environment_key": "environments"}
@@ -39,7 +38,7 @@ def check(draft: Draft) -> None:
             if name in task.settings:
                 _check_compute(draft, task, name, known)
     check_references(draft, _check_graph(draft))
-    check_schedules(draft)
+    _check_schedules(draft)
 
 
 def _unique(draft: Draft, listed: str, key: str) -> set[str]:
@@ -93,14 +92,10 @@ def _is_literal(text: str) -> bool:
 
 
 def _check_condition(draft: Draft, task: TaskDraft, body: dict[str, Any]) -> None:
+    numeric = "op" in body and body["op"] not in TEXT_OPERATORS
     for side in ("left", "right"):
         operand = body.setdefault(side, "")
-        if (
-            "op" in body
-            and body["op"] not in TEXT_OPERATORS
-            and _is_literal(operand)
-            and not is_number(operand)
-        ):
+        if numeric and _is_literal(operand) and not is_number(operand):
             message = f"{body['op']} compares numbers, and {side} is {operand!r}. Use EQUAL_TO for text."
             _fail(draft, task, "bad-condition", message, CONDITION, side)
 
@@ -190,3 +185,19 @@ def _bad_outcome(draft: Draft, task: TaskDraft, parent: TaskDraft, position: int
     else:
         message = f"{parent.key!r} is no if/else task, so it has no outcome. Remove outcome."
     _fail(draft, task, "bad-outcome", message, "depends_on", position, "outcome")
+
+
+def _check_schedules(draft: Draft) -> None:
+    """Record each cron expression or time zone that is not valid."""
+    holders: list[tuple[tuple[str | int, ...], dict[str, Any]]] = [((), draft.settings)]
+    holders += [(("triggers", n), entry) for n, entry in enumerate(draft.settings.get("triggers", ()))]
+    for path, holder in holders:
+        schedule = holder.get("schedule", {})
+        if "quartz_cron_expression" not in schedule or "timezone_id" not in schedule:
+            continue
+        from airflow_lakeflow.semantics.schedules.fire_times import schedule_problem
+
+        expression = schedule["quartz_cron_expression"]
+        if problem := schedule_problem(expression, schedule["timezone_id"]):
+            field = "quartz_cron_expression" if schedule_problem(expression, "UTC") else "timezone_id"
+            draft.error("bad-schedule", problem, locate(draft.raw, *path, "schedule", field))

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -24,7 +25,7 @@ class Bundles:
         self.variables = variables
         self._jobs_of_file: dict[str, list[Draft]] = {}
         """The jobs that each file of a bundle defines or changes. A root file has them all."""
-        self._includes: dict[Path, set[str]] = {}
+        self._included = cache(_included)
         self._parts: list[tuple[Path, dict[str, Any], int]] = []
         """Files that name no bundle. They wait, as a root file that includes them may yet turn up."""
 
@@ -91,16 +92,12 @@ class Bundles:
                 return self.want(path)
         return False
 
-    def _included(self, folder: Path) -> set[str]:
-        if folder not in self._includes:
-            root = root_file(folder)
-            self._includes[folder] = set(
-                map(absolute, included_files(root, read_mapping(root), []) if root else ())
-            )
-        return self._includes[folder]
+
+def _included(folder: Path) -> set[str]:
+    root = root_file(folder)
+    return set(map(absolute, included_files(root, read_mapping(root), []))) if root else set()
 
 
 def _defines_jobs(document: dict[str, Any]) -> bool:
-    targets = section(document, "targets")
-    holders = (document, *(section(targets, name) for name in targets))
+    holders = (document, *section(document, "targets").values())
     return any(section(holder, "resources", "jobs") for holder in holders)

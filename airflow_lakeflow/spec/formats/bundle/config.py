@@ -57,7 +57,7 @@ class Config:
 
     def clash(self, path: tuple[str, ...], error: Finding) -> None:
         """Record values that cannot be merged, against their job if they belong to one."""
-        error = error if error.location.file else error._replace(location=Location(str(self.file)))
+        error = error.placed(Location(str(self.file)))
         if path[:1] == ("targets",) and path[1:]:
             if path[1] != self.target:
                 return

@@ -39,10 +39,7 @@ def bundle_drafts(names: Namespace, group: Path) -> list[Draft]:
                 paths.translate(draft)
             _settle(draft, names.resolver, shared)
     except InputError as error:
-        at = Location(str(config.file))
-        config.errors += [
-            found if found.location.file else found._replace(location=at) for found in error.findings
-        ]
+        config.errors += [found.placed(Location(str(config.file))) for found in error.findings]
     config.notes += names.resolver.notes
     _share_findings(config, drafts)
     return drafts
@@ -117,9 +114,8 @@ def _share_findings(config: Config, drafts: list[Draft]) -> None:
             error for error, words in broken if words.issuperset(re.findall(r"[\w-]+", draft.key))
         ]
         if mutators:
-            draft.block(
-                "python-mutators", f"Python code may change this job on deployment. {_USE_THE_CLI}", mutators
-            )
+            message = f"Python code may change this job on deployment. {_USE_THE_CLI}"
+            draft.block("python-mutators", message, mutators)
     for note in config.notes:
         if note.job in by_key:
             by_key[note.job].findings.append(note)

@@ -48,9 +48,9 @@ def _merge_known(values: list[Any], clash: Clash, path: tuple[str, ...], at: Loc
 
 
 def _kind(value: Any) -> str:
-    return (
-        "a mapping" if isinstance(value, dict) else "a list" if isinstance(value, list) else "a single value"
-    )
+    if isinstance(value, dict):
+        return "a mapping"
+    return "a list" if isinstance(value, list) else "a single value"
 
 
 def _merge_mappings(mappings: list[dict[str, Any]], clash: Clash, path: tuple[str, ...]) -> Derived:
@@ -75,9 +75,8 @@ def grouped(items: Any, field: str) -> list[list[Any]]:
     groups: dict[str | int, list[Any]] = {}
     for position, item in enumerate(items if isinstance(items, list) else ()):
         key = item.get(field) if isinstance(item, dict) else None
-        groups.setdefault(scalar_text(key) if isinstance(key, str | int | float) else position, []).append(
-            item
-        )
+        name = scalar_text(key) if isinstance(key, str | int | float) else position
+        groups.setdefault(name, []).append(item)
     return list(groups.values())
 
 

@@ -116,9 +116,8 @@ class Namespace:
         """A schema of this bundle that another resource names in full takes its prefix there too."""
         wanted = self.resolver.expand([resource.get("catalog_name") or resource.get("catalog"), name])
         for key in section(self.config.tree, "resources", "schemas"):
-            if wanted == [
-                self.setting("resources", "schemas", key, field) for field in ("catalog_name", "name")
-            ]:
+            found = [self.setting("resources", "schemas", key, field) for field in ("catalog_name", "name")]
+            if found == wanted:
                 return f"${{resources.schemas.{key}.name}}"
         return name
 
@@ -126,9 +125,8 @@ class Namespace:
         written = self.resolver.expand(resource.get(resources.name_field(kind)))
         name = scalar_text(written) if isinstance(written, str | int | float) else ""
         keep = kind == "schemas" and self.setting("experimental", "skip_name_prefix_for_schema") is True
-        return str(
-            self.resolver.expand(resources.deployed_name(kind, name, "" if keep else self.name_prefix))
-        )
+        prefix = "" if keep else self.name_prefix
+        return str(self.resolver.expand(resources.deployed_name(kind, name, prefix)))
 
     def _detail(self, path: Steps) -> Any:
         """A path that the CLI may fill in where the files leave it unset."""

@@ -83,9 +83,8 @@ class Paths:
         if "{" in local or "}" in local:
             return local
         placeholder = f"${{artifact:{'' if local.startswith('.') else prefix}{local}}}"
-        uploaded = self.names.resolver.expand(
-            f"${{workspace.artifact_path}}/.internal/{posixpath.basename(local)}"
-        )
+        name = posixpath.basename(local)
+        uploaded = self.names.resolver.expand(f"${{workspace.artifact_path}}/.internal/{name}")
         self.names.resolver.open[placeholder] = DeployValue("artifact", kind, str(uploaded), "path")
         return placeholder
 
@@ -104,9 +103,8 @@ class Paths:
             file = self.names.config.file if self.names.config.resolved or not at.file else at.file
             self._folders[at.file] = Path(absolute(file)).parent.as_posix()
         whole = posixpath.normpath(f"{self._folders[at.file]}/{path}".replace("\\", "/"))
-        return (
-            whole[len(self._root) :] if whole.startswith(self._root) else posixpath.relpath(whole, self._root)
-        )
+        inside = whole.startswith(self._root)
+        return whole.removeprefix(self._root) if inside else posixpath.relpath(whole, self._root)
 
 
 def _file_fields(task: TaskDraft) -> Iterator[tuple[dict[str, Any], str, tuple[str | int, ...]]]:

@@ -73,16 +73,13 @@ class Presets:
                 job.setdefault("permissions", []).append(plain(entry))
 
     def _apply_to_tasks(self, draft: Draft) -> None:
+        from_git = "git_source" in draft.settings
         for task in draft.all_tasks():
             if self.cluster_id and not task.nested and any(name in task.settings for name in _COMPUTE):
                 for name in _COMPUTE:
                     task.settings.pop(name, None)
                 task.settings["existing_cluster_id"] = self.cluster_id
-            if (
-                "git_source" in draft.settings
-                and task.types != ["alert_task"]
-                and (found := code_field(task))
-            ):
+            if from_git and task.types != ["alert_task"] and (found := code_field(task)):
                 found[0].setdefault("source", "GIT")
         for holder in (*draft.settings.get("job_clusters", ()), *(task.settings for task in draft.tasks)):
             if "instance_pool_id" in holder.get("new_cluster", ()):
