@@ -100,10 +100,11 @@ class Backfill:
         self, stubs: Mapping[str, Stub], on_end: Callable[[Run], None] | None = None
     ) -> list[Run]:
         """Run the job's own code. An interruption ends every process. `on_end` hears of each run's end."""
-        from airflow_lakeflow.engine.local.runner import local_bodies
+        from airflow_lakeflow.engine.local.runner import local_bodies, require_local
 
+        require_local(self.job, self.parameters, stubs)
         loop = EventLoop()
-        with local_bodies(self.job, loop, parameters=self.parameters, stubs=stubs) as bodies:
+        with local_bodies(self.job, loop, stubs) as bodies:
             return self._run(loop, None, bodies, on_end)
 
     def _run(

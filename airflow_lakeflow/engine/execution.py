@@ -14,7 +14,7 @@ from airflow_lakeflow.engine.retrying import Attempts
 from airflow_lakeflow.engine.scenarios.model import Scenario, TaskScript
 from airflow_lakeflow.engine.scenarios.playing import timed_out
 from airflow_lakeflow.runs.model import Run, TaskRun
-from airflow_lakeflow.runs.reasons import Parent, explain
+from airflow_lakeflow.runs.reasons import Explanation, Parent, explain
 from airflow_lakeflow.runs.result import Result
 from airflow_lakeflow.semantics.job_result import job_result, run_job_state
 from airflow_lakeflow.semantics.references.scope import Iteration, Scope, TaskFacts, Trigger
@@ -94,7 +94,7 @@ class Execution:
         for task in self.job.ordered:
             if task.task_key in waiting:
                 skipped = self._selection.skips(task.task_key)
-                self._mark(task, State.DISABLED if skipped else State.UPSTREAM_CANCELED, message)
+                self._mark(task, State.DISABLED if skipped else State.UPSTREAM_CANCELED, Explanation(message))
         self._end_if_done()
 
     def cancel_task(self, task_key: str) -> None:
@@ -123,14 +123,13 @@ class Execution:
         for key, blockers in self._blockers.items():
             if not blockers:
                 self.loop.call_soon(partial(self._reach, key))
+        now = self.loop.now()
         self._timers: list[Timer] = [self.loop.call_soon(self._end_if_done)]
         if timeout := job.settings.get("timeout_seconds"):
             expire = partial(self.cancel, State.TIMEDOUT, f"The run timed out after {timeout} s.")
-            self._timers.append(self.loop.call_at(self.loop.now() + timeout, expire, last=True))
+            self._timers.append(self.loop.call_at(now + timeout, expire, last=True))
         if scenario and scenario.cancel_at is not None:
-            self._timers.append(
-                self.loop.call_at(self.loop.now() + scenario.cancel_at, self.cancel, last=True)
-            )
+            self._timers.append(self.loop.call_at(now + scenario.cancel_at, self.cancel, last=True))
         return run
 
     def _reach(self, key: str) -> None:
@@ -140,9 +139,8 @@ class Execution:
         task, selection = self.job.by_key[key], self._selection
         if selection.skips(key):
             why = "Disabled in the job." if task.disabled else "A dependency is disabled."
-            self._mark(
-                task, State.DISABLED, "Not selected in the partial run." if key in selection.left_out else why
-            )
+            why = "Not selected in the partial run." if key in selection.left_out else why
+            self._mark(task, State.DISABLED, Explanation(why))
             return
         parents = []
         for parent, wanted in selection.edges(task):
@@ -152,7 +150,7 @@ class Execution:
         state = self._decide(task, parents)
         explanation = explain(task.run_if, parents, state is None, self._ends)
         if state:
-            self._mark(task, state, *explanation)
+            self._mark(task, state, explanation)
             return
         history = self.run.attempts.setdefault(key, [])
         self._active[key] = Attempts(self, task, history, partial(self._finished, key))
@@ -162,23 +160,19 @@ class Execution:
     def _decide(self, task: Task, parents: list[Parent]) -> State | None:
         edges = {parent.edge for parent in parents}
         decisions = {reading: decide(task.run_if, edges, reading) for reading in Reading}
-        state = decisions.pop(self.excluded)
-        for other, other_state in decisions.items():
-            if other_state is not state:
-                would = f"end {other_state}" if other_state else "run"
-                self.run.notes.append(
-                    f"Under the {other} reading of Excluded, {task.task_key} would {would}."
-                )
+        other = Reading.OBSERVED if self.excluded == Reading.DOCUMENTED else Reading.DOCUMENTED
+        state, otherwise = decisions[self.excluded], decisions[other]
+        if otherwise is not state:
+            would = f"end {otherwise}" if otherwise else "run"
+            self.run.notes.append(f"Under the {other} reading of Excluded, {task.task_key} would {would}.")
         if state is State.UPSTREAM_FAILED:
             return upstream_label(parent.last.state for parent in parents if parent.last.state)
         return state
 
-    def _mark(
-        self, task: Task, state: State, reason: str, because: str | None = None, cause: str | None = None
-    ) -> None:
+    def _mark(self, task: Task, state: State, why: Explanation) -> None:
         attempt = self.record(task, self.run.attempts.setdefault(task.task_key, []))
-        attempt.result, attempt.end_time = Result(state, reason), attempt.start_time
-        attempt.reason, attempt.because, attempt.cause = reason, because, cause
+        attempt.result, attempt.end_time = Result(state, why.reason), attempt.start_time
+        attempt.reason, attempt.because, attempt.cause = why
         self.notify(attempt)
         self._finished(task.task_key)
 

@@ -37,10 +37,8 @@ def resolve_inputs(for_each: Mapping[str, Any], scope: Scope) -> list[Any]:
 
 def loop_result(iterations: Sequence[State]) -> tuple[State, str]:
     """The loop's state and message. One unsuccessful iteration fails it; with no iterations it succeeds."""
-    total, failed = (
-        count(len(iterations), "iteration"),
-        sum(state is not State.SUCCESS for state in iterations),
-    )
+    total = count(len(iterations), "iteration")
+    failed = sum(state is not State.SUCCESS for state in iterations)
     return (State.FAILED, f"{failed:,} of {total} failed.") if failed else (State.SUCCESS, f"{total}.")
 
 

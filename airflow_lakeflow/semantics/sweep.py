@@ -1,6 +1,5 @@
 """`run_if` over many scenarios at once. Each integer is a set of scenarios, one per bit."""
 
-from collections.abc import Iterable
 from functools import cache
 from itertools import product
 from typing import NamedTuple
@@ -17,16 +16,6 @@ class Edges(NamedTuple):
     succeeded: int = 0
     failed: int = 0
     excluded: int = 0
-
-    @classmethod
-    def union(cls, edges: Iterable["Edges"]) -> "Edges":
-        """Combine the dependencies of one task."""
-        succeeded = failed = excluded = 0
-        for edge in edges:
-            succeeded |= edge.succeeded
-            failed |= edge.failed
-            excluded |= edge.excluded
-        return cls(succeeded, failed, excluded)
 
 
 class Decisions(NamedTuple):
@@ -76,8 +65,13 @@ class Sweep:
 
     def decide(self, task: TaskOutline, reading: Reading) -> Decisions:
         """What the dependencies that have finished make of a task."""
-        edges = Edges.union(self._ended[edge] for edge in self._selection.deciding_edges(task))
-        return decide_many(task.run_if, edges, reading, self.scenarios)
+        succeeded = failed = excluded = 0
+        for edge in self._selection.deciding_edges(task):
+            ended = self._ended[edge]
+            succeeded |= ended.succeeded
+            failed |= ended.failed
+            excluded |= ended.excluded
+        return decide_many(task.run_if, Edges(succeeded, failed, excluded), reading, self.scenarios)
 
     def finish(self, task: TaskOutline, decisions: Decisions, fails: int, false: int) -> None:
         """End a task. If it runs, it fails in the scenarios `fails`, and an if/else is false in `false`."""

@@ -1,23 +1,19 @@
 """Looking at what data triggers watch: the files under a path, and the last commit to each table."""
 
-from __future__ import annotations
-
 import os
 import re
 import time
 from collections.abc import Iterator, Sequence
 from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 from urllib.parse import quote
 
 from airflow_lakeflow.errors import LakeflowError
+from airflow_lakeflow.semantics.schedules.triggers import JobTrigger
 from airflow_lakeflow.semantics.schedules.watching import Sighting, files_seen, volume_path
 from airflow_lakeflow.workspace.api_error import ApiError
-
-if TYPE_CHECKING:
-    from airflow_lakeflow.semantics.schedules.triggers import JobTrigger
-    from airflow_lakeflow.workspace.client import Client
+from airflow_lakeflow.workspace.client import Client
 
 MAX_FILES = 100_000
 _HISTORY_DEPTH = 200

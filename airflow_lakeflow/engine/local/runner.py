@@ -69,16 +69,11 @@ def run_locally(
 
     only = [only] if isinstance(only, str) else only
     loop = EventLoop()
-    bodies = local_bodies(
-        job,
-        loop,
-        parameters=parameters,
-        only=only,
-        stubs=stubs,
-        repair=repair,
-        log_folder=log_folder,
-        echo=echo,
-    )
+    require_local(job, parameters, stubs, only, repair)
+    bodies = local_bodies(job, loop, stubs, log_folder, echo)
+    if repair:
+        kept = ((task.task_key, task.result) for task in repair if task.result and task.state not in FAILURES)
+        bodies.values_in_run[repair.run_id] = {(key, name) for key, result in kept for name in result.values}
     execution = Execution(
         job,
         loop,
@@ -100,26 +95,12 @@ def run_locally(
 
 
 def local_bodies(
-    job: Job,
-    loop: EventLoop,
-    *,
-    parameters: Mapping[str, str] = {},
-    only: Sequence[str] = (),
-    stubs: Mapping[str, Stub] = {},
-    repair: Run | None = None,
-    log_folder: Path | None = None,
-    echo: Echo | None = None,
+    job: Job, loop: EventLoop, stubs: Mapping[str, Stub], logs: Path | None = None, echo: Echo | None = None
 ) -> LocalBodies:
-    """What carries out the tasks of any number of runs on one loop. It refuses as `run_locally` does."""
-    _refuse_unless_local(job, parameters, only, stubs, repair)
+    """What carries out the tasks of any number of runs on one loop, once `require_local` has passed."""
     targets = {target: stubs[name] for target, name in stub_targets(job, stubs).items()}
     labelled = (lambda attempt, line: echo(f"[{_label(attempt, job)}] {line}")) if echo else None
-    bodies = LocalBodies(loop, targets, Path(log_folder) if log_folder else None, labelled)
-    if repair:
-        kept = (task for task in repair if task.result and task.state not in FAILURES)
-        names = ((task.task_key, name) for task in kept if task.result for name in task.result.values)
-        bodies.values_in_run[repair.run_id].update(names)
-    return bodies
+    return LocalBodies(loop, targets, Path(logs) if logs else None, labelled)
 
 
 def run_attempt(attempt: Attempt, *, stubs: Mapping[str, Stub] = {}, echo: Echo | None = None) -> Result:
@@ -136,10 +117,7 @@ def run_attempt(attempt: Attempt, *, stubs: Mapping[str, Stub] = {}, echo: Echo 
         def expire() -> None:
             from airflow_lakeflow.engine.scenarios.playing import timed_out
 
-            produced = stop()
-            results.append(
-                produced._replace(state=State.TIMEDOUT, message=timed_out(attempt.timeout).message)
-            )
+            results.append(stop()._replace(state=State.TIMEDOUT, message=timed_out(attempt.timeout).message))
 
         if attempt.timeout:
             loop.call_at(loop.now() + attempt.timeout, expire)
@@ -152,13 +130,14 @@ def _label(attempt: Attempt, top: Job) -> str:
     return owner + attempt.task_key + (f"[{attempt.iteration.position}]" if attempt.iteration else "")
 
 
-def _refuse_unless_local(
+def require_local(
     job: Job,
     parameters: Mapping[str, str],
-    only: Sequence[str],
     stubs: Mapping[str, Stub],
-    repair: Run | None,
+    only: Sequence[str] = (),
+    repair: Run | None = None,
 ) -> None:
+    """Raise `BlockedError` if a task of the run cannot run on this machine and is not stubbed."""
     require_stubs(job, stubs)
     require_parameters(job, parameters)
     redo = set(job.by_key)

@@ -86,9 +86,8 @@ def path_findings(job: Job, work: list[Task]) -> Iterator[Finding]:
         path = code_path(task.type, task.body).path
         local = [path] if path[:1] not in "/" and _is_local(path) and not _is_from_git(job, task) else []
         for library in task.settings.get("libraries", ()):
-            local += filter(
-                _is_local, (library[kind] for kind in ("whl", "jar", "requirements") if kind in library)
-            )
+            files = (library[kind] for kind in ("whl", "jar", "requirements") if kind in library)
+            local += filter(_is_local, files)
         if local:
             message = (
                 f"{local[0]} is a path on this machine, and nothing says where it is in the workspace. "

@@ -52,14 +52,11 @@ def translate_into(plans: Iterable[Plan], folder: Path, *, check: bool = False) 
 def other_files(results: Iterable[Translated], folder: Path) -> Iterator[Finding]:
     """Point out generated files that no job accounts for. They may be another bundle's, so they stay."""
     ours = {result.file for result in results}
-    others = [
-        p
-        for p in sorted(folder.glob("*.py"))
-        if p not in ours and p.is_file() and file_state(p) is FileState.OUTDATED
-    ]
+    unclaimed = (path for path in sorted(folder.glob("*.py")) if path not in ours and path.is_file())
+    others = [path.name for path in unclaimed if file_state(path) is FileState.OUTDATED]
     if others:
         message = (
-            f"No job here produced {first_few([path.name for path in others], 5)}. "
+            f"No job here produced {first_few(others, 5)}. "
             "If a job was renamed or removed, delete its file, or Airflow goes on running it."
         )
         yield Finding("other-dag-files", Level.EXACT, message, location=Location(str(folder)))

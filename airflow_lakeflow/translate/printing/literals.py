@@ -70,12 +70,10 @@ class Expressions:
     def _atom(self, value: Any) -> str:
         if value is self._config and value is not None:
             return CONFIG_VARIABLE
+        if isinstance(value, float) and not isfinite(value):
+            return f'float("{value}")'
         if value is None or isinstance(value, int | float):
-            return (
-                repr(value).replace("e+", "e")
-                if not isinstance(value, float) or isfinite(value)
-                else f'float("{value}")'
-            )
+            return repr(value).replace("e+", "e")
         if isinstance(value, ConfigField):
             return f"{CONFIG_VARIABLE}.{value.name}"
         if isinstance(value, Output):

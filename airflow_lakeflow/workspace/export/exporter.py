@@ -9,7 +9,7 @@ from functools import partial
 from itertools import islice
 from multiprocessing.pool import ThreadPool
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
 
 from airflow_lakeflow.errors import InputError, LakeflowError
 from airflow_lakeflow.findings import Finding, Level
@@ -29,13 +29,6 @@ _Item = TypeVar("_Item")
 _Answer = TypeVar("_Answer")
 
 
-class Exported(NamedTuple):
-    """What a finished export holds."""
-
-    manifest: Json
-    findings: list[Finding]
-
-
 def export_workspace(
     folder: Path,
     *,
@@ -46,7 +39,7 @@ def export_workspace(
     max_runs: int = 100,
     parallel: int = 4,
     progress: Progress = lambda *_: None,
-) -> Exported:
+) -> tuple[Json, list[Finding]]:
     """Export a workspace, or resume or refresh the export in `folder`. Nothing in the workspace changes.
 
     :param profile: a profile of `~/.databrickscfg`; by default the SDK's usual variables and profile.
@@ -55,6 +48,7 @@ def export_workspace(
     :param days: also fetch the finished runs of so many days.
     :param max_runs: the most runs to fetch for one job, newest first.
     :param parallel: how many requests are made at once.
+    :return: the export's manifest, and what was left out.
     """
     client = sign_in(profile)
     target = ExportFolder(folder, client.url)
@@ -73,7 +67,7 @@ def export_workspace(
     manifest |= {"complete": True, "counts": counts}
     manifest["findings"] = [finding.to_json() for finding in export.findings]
     target.publish(manifest)
-    return Exported(manifest, export.findings)
+    return manifest, export.findings
 
 
 class _Export:
@@ -132,18 +126,14 @@ class _Export:
             seen |= waiting
             batch, waiting = sorted(waiting), set()
             for path, source in self._each("Sources", batch, fetch, len(seen)):
-                if isinstance(source, ApiError) or source.name in names:
-                    why = (
-                        source.message
-                        if isinstance(source, ApiError)
-                        else f"Two paths lead to {source.name}."
-                    )
-                    message = f"{path} is left out, so its code is not checked: {why}"
-                    self.findings.append(Finding("source-not-exported", Level.DIFFERS, message))
-                    continue
-                self._target.write(source.name, source.content)
-                names.add(source.name)
-                waiting |= set(run_targets(path, source)) - seen
+                if isinstance(source, ApiError):
+                    self._source_left_out(path, source.message)
+                elif source.name in names:
+                    self._source_left_out(path, f"Two paths lead to {source.name}.")
+                else:
+                    self._target.write(source.name, source.content)
+                    names.add(source.name)
+                    waiting |= set(run_targets(path, source)) - seen
         return len(names)
 
     def fetch_runs(self, names: dict[int, str], since: datetime, most: int) -> int:
@@ -163,6 +153,10 @@ class _Export:
                 self._target.write(files[run_id], as_json(run))
         return len(files)
 
+    def _source_left_out(self, path: str, why: str) -> None:
+        message = f"{path} is left out, so its code is not checked: {why}"
+        self.findings.append(Finding("source-not-exported", Level.DIFFERS, message))
+
     def _runs_left_out(self, message: str, job: str | None) -> None:
         self.findings.append(Finding("runs-not-exported", Level.EXACT, message, job))
 
@@ -178,9 +172,8 @@ class _Export:
         keys = {task["task_key"] for task in tasks}
         parents = {edge["task_key"] for task in tasks for edge in task.get("depends_on", ())}
         if len(keys) < len(tasks) or parents - keys:
-            raise unusable(
-                "2.2/jobs/get", "Its tasks came back incomplete, as when it is edited while it is read."
-            )
+            message = "Its tasks came back incomplete, as when it is edited while it is read."
+            raise unusable("2.2/jobs/get", message)
         return job
 
     def _run(self, run_id: int) -> Json:

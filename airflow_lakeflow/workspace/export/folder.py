@@ -45,7 +45,8 @@ class ExportFolder:
         self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         if not self.earlier:
             write_atomically(self._folder / MANIFEST, as_json(manifest))
-        _remove(self.staging)
+        if self.staging.exists():
+            shutil.rmtree(self.staging)
         (self.staging / "jobs").mkdir(parents=True)
         write_atomically(self.staging / MANIFEST, as_json(manifest))
         return manifest
@@ -74,17 +75,12 @@ class ExportFolder:
             target.parent.mkdir(parents=True, exist_ok=True)
             run.replace(target)
         (self.staging / MANIFEST).replace(self._folder / MANIFEST)
-        _remove(self.staging)
+        shutil.rmtree(self.staging)
 
 
 def as_json(document: Any) -> bytes:
     """A file's content, indented so that findings can point at lines."""
     return json.dumps(document, indent=2).encode() + b"\n"
-
-
-def _remove(folder: Path) -> None:
-    if folder.exists():
-        shutil.rmtree(folder)
 
 
 def _manifest(folder: Path) -> dict[str, Any]:
