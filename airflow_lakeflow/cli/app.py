@@ -9,6 +9,7 @@ import typer
 
 from airflow_lakeflow.errors import InputError, LakeflowError
 from airflow_lakeflow.release import __version__
+from airflow_lakeflow.terminal import print_findings, print_json
 
 COMMANDS = (
     "validate",
@@ -65,8 +66,6 @@ def main(arguments: list[str] | None = None) -> None:
 
 
 def _exit_with(error: LakeflowError, *, as_json: bool) -> None:
-    from airflow_lakeflow.terminal import print_findings, print_json
-
     print_findings(error.findings, errors=error.findings)
     if as_json:
         print_json({"findings": [finding.to_json() for finding in error.findings]})

@@ -1,18 +1,14 @@
-"""Loading the specs that a command was given."""
-
-from __future__ import annotations
+"""Loading the specs that a command was given. Commands import this as they run, to keep `--help` quick."""
 
 import re
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from airflow_lakeflow.cli.options import pairs
 from airflow_lakeflow.errors import InputError
-
-if TYPE_CHECKING:
-    from airflow_lakeflow.spec.jobs import Jobs
-    from airflow_lakeflow.spec.model import Job
+from airflow_lakeflow.spec.jobs import Jobs
+from airflow_lakeflow.spec.loading import load_jobs
+from airflow_lakeflow.spec.model import Job
 
 _NEXT_ASSIGNMENT = re.compile(r",(?=[\w-]+=)")
 """The Databricks CLI takes `--var a=1,b=2`."""
@@ -22,8 +18,6 @@ def read_jobs(
     specs: Sequence[Path], target: str | None, variables: list[str] | None, keys: Sequence[str] | None = None
 ) -> Jobs:
     """Every job, or those named by `keys`. Bad input is left in `Jobs.errors` for the command to report."""
-    from airflow_lakeflow.spec.loading import load_jobs
-
     assignments = [part for text in variables or () for part in _NEXT_ASSIGNMENT.split(text)]
     jobs = load_jobs(*specs, target=target, variables=pairs(assignments, "--var"), lenient=True)
     return jobs.only(keys) if keys else jobs

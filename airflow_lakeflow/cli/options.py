@@ -13,6 +13,12 @@ _SPEC_HELP = "A job file, a bundle, a folder of either, or - for standard input.
 
 Spec = Annotated[Path, Argument(metavar="SPEC", help=_SPEC_HELP, show_default=False)]
 Specs = Annotated[list[Path], Argument(metavar="SPEC...", help=_SPEC_HELP, show_default=False)]
+RunPaths = Annotated[
+    list[Path],
+    Argument(
+        metavar="RUN...", help="runs/get JSON, a saved run, a folder of either, or an export with runs."
+    ),
+]
 JobKey = Annotated[
     str | None, Option("--job", metavar="KEY", help="The job to use, where there are several.")
 ]

@@ -1,27 +1,14 @@
-"""The arguments and options by which commands read, print and save runs."""
-
-from __future__ import annotations
+"""How commands read, print and save runs."""
 
 import json
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
-
-from typer import Argument
 
 from airflow_lakeflow.errors import InputError
 from airflow_lakeflow.files import write_atomically
+from airflow_lakeflow.runs.model import Run
+from airflow_lakeflow.runs.table import run_table
 from airflow_lakeflow.terminal import print_json
-
-if TYPE_CHECKING:
-    from airflow_lakeflow.runs.model import Run
-
-RunPaths = Annotated[
-    list[Path],
-    Argument(
-        metavar="RUN...", help="runs/get JSON, a saved run, a folder of either, or an export with runs."
-    ),
-]
 
 
 def load_run(path: Path | None) -> Run | None:
@@ -41,8 +28,6 @@ def require_file_place(save: Path | None) -> None:
 
 def show_run(run: Run, save: Path | None, *, as_json: bool) -> None:
     """Print a run, then save it if asked."""
-    from airflow_lakeflow.runs.table import run_table
-
     try:
         if as_json:
             print_json(run.to_api())

@@ -138,7 +138,7 @@ class Assessor:
     def _cutover(self, job: Job, mode: Mode | None, dag_id: str) -> Cutover:
         if mode is None:
             return Cutover(job.key, [], read_triggers(job.settings), [], [])
-        cutover = plan_cutover(job, replace(self.options, mode=mode), self.links.watchers, dag_id=dag_id)
+        cutover = plan_cutover(job, replace(self.options, mode=mode), self.links.watchers, dag_id)
         if cutover.moved and all(trigger.paused for trigger in cutover.moved):
             return cutover._replace(steps=[_LEAVE_PAUSED], way_back=[])
         return cutover

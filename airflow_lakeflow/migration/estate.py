@@ -2,17 +2,17 @@
 
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from datetime import UTC, date, datetime
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from airflow_lakeflow.findings import Finding, Level
 from airflow_lakeflow.migration.assessment import STAY, Assessment, Assessor, unreadable_to_json
 from airflow_lakeflow.migration.capacity import costs
 from airflow_lakeflow.migration.capacity.demand import Horizon
 from airflow_lakeflow.migration.capacity.load import Load
-from airflow_lakeflow.migration.capacity.prices import Prices, load_prices
+from airflow_lakeflow.migration.capacity.prices import Prices
 from airflow_lakeflow.migration.capacity.sizing import size, sizing_to_json
 from airflow_lakeflow.migration.cutover.wave_steps import Invocation, wave_steps, wave_way_back
 from airflow_lakeflow.migration.cutover.waves import plan_waves
@@ -34,28 +34,26 @@ from airflow_lakeflow.wording import utc_text
 FORMAT = 1
 _SMALLEST_DEFAULT_WAVE, _USUAL_WAVES = 25, 10
 
+Progress = Callable[[str, int, int | None], None]
 
-@dataclass(frozen=True)
-class PlanRequest:
+
+class PlanRequest(NamedTuple):
     """How to plan."""
 
-    options: Options = field(default_factory=Options)
-    mode: Mode | None = None
+    options: Options
+    mode: Mode | None
     """The mode to use wherever it is possible, instead of the recommended one."""
-    history: Sequence[Path] = ()
+    history: Sequence[Path]
     """CSV downloads of the run timeline. An export's runs are found without being named."""
-    prices: Prices = field(default_factory=load_prices)
-    week: date | None = None
-    """A day in the first week to size. By default, today."""
-    wave_size: int | None = None
-    invocation: Invocation = field(default_factory=Invocation)
+    prices: Prices
+    week: date | None
+    """A day in the first week to size. None for today."""
+    wave_size: int | None
+    invocation: Invocation
 
 
 def plan_estate(
-    everything: Jobs,
-    request: PlanRequest,
-    keys: Collection[str] = (),
-    progress: Callable[[str, int, int | None], None] = lambda *_: None,
+    everything: Jobs, request: PlanRequest, keys: Collection[str], progress: Progress
 ) -> dict[str, Any]:
     """Plan the jobs named by `keys`, or all. The others still count as jobs that start or watch them."""
     jobs, now, prices = everything.only(keys) if keys else everything, datetime.now(UTC), request.prices
@@ -104,7 +102,7 @@ def unreadable_jobs(jobs: Jobs) -> dict[str, list[Finding]]:
 
 
 def _checked(
-    everything: Jobs, jobs: Jobs, options: Options, progress: Callable[[str, int, int | None], None]
+    everything: Jobs, jobs: Jobs, options: Options, progress: Progress
 ) -> Iterator[tuple[Evidence, Proofs, str]]:
     """Translate each job in both modes and prove it, keeping no `Plan`."""
     options = replace(options, mode=Mode.TASKS)
@@ -143,16 +141,7 @@ def _size_and_costs(moving: Collection[Assessment], horizon: Horizon, request: P
     series = load.series(prices.assumptions.worker_seconds, deferrable=request.options.deferrable)
     sizing, demands = size(len(moving), series, prices), [one.demand for one in moving]
     hosted = [one.demand for one in moving if not one.serverless_obstacle]
-    basis = Counter(
-        "unknown"
-        if one.runs is None
-        else "idle"
-        if not one.runs
-        else "measured"
-        if one.measured
-        else "assumed"
-        for one in demands
-    )
+    basis = Counter(demand.basis for demand in demands)
     split = (one.evidence for one in moving if one.recommendation.mode is Mode.TASKS)
     more_starts = sum(evidence.starts_more_clusters for evidence in split)
     known = bool(basis["measured"] or basis["assumed"] or max(series.tasks))

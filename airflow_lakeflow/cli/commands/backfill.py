@@ -1,27 +1,17 @@
 """`airflow-lakeflow backfill`."""
 
-from __future__ import annotations
-
 import json
 import shlex
 import sys
-from collections.abc import Sequence
-from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Exit, Option
 
 from airflow_lakeflow.cli import options, times
-from airflow_lakeflow.cli.saved_runs import require_file_place
 from airflow_lakeflow.files import write_atomically
 from airflow_lakeflow.semantics.retries import SERVERLESS_RETRIES
 from airflow_lakeflow.semantics.states import SUCCEEDED, Reading
 from airflow_lakeflow.terminal import print_findings, print_json
-
-if TYPE_CHECKING:
-    from airflow_lakeflow.engine.backfill import Backfill
-    from airflow_lakeflow.runs.model import Run
-    from airflow_lakeflow.spec.model import Job
 
 
 def command(
@@ -53,9 +43,10 @@ def command(
     Dates reach the job through parameters: --param run_date='{{backfill.iso_date}}'.
     """
     from airflow_lakeflow.cli.inputs import read_job, require_other_file
+    from airflow_lakeflow.cli.saved_runs import require_file_place
     from airflow_lakeflow.engine.backfill import Backfill, backfill_times
     from airflow_lakeflow.engine.scenarios.reader import scenario_from_flags
-    from airflow_lakeflow.report.runs.backfill_matrix import announcement, print_progress
+    from airflow_lakeflow.report.runs.backfill_matrix import announcement, backfill_matrix, print_progress
 
     interval = times.interval(every, "--every")
     moments = backfill_times(times.moment(start, "--start"), times.moment(end, "--end"), interval)
@@ -68,36 +59,24 @@ def command(
     print_findings([*found.findings, *backfill.findings])
     print(announcement(backfill, interval), file=sys.stderr if as_json or dry_run else None, flush=True)
     if dry_run:
-        _print_commands(backfill, as_json=as_json)
-    elif simulate or scenario or fail or value:
-        _show(found, backfill.simulate(script), save, as_json=as_json)
-    else:
-        runs = backfill.run_locally(dict.fromkeys(stub or ()), print_progress)
-        _show(found, runs, save, as_json=as_json)
-        if any(run.state not in SUCCEEDED for run in runs):
-            raise Exit(1)
+        from airflow_lakeflow.translate.plan import safe_id
 
-
-def _print_commands(backfill: Backfill, *, as_json: bool) -> None:
-    from airflow_lakeflow.translate.plan import safe_id
-
-    confs = [backfill.parameters_at(moment) for moment in backfill.times]
-    if as_json:
-        print_json({"parameters": confs})
+        confs = [backfill.parameters_at(moment) for moment in backfill.times]
+        if as_json:
+            print_json({"parameters": confs})
+        else:
+            trigger = ["airflow", "dags", "trigger", safe_id(found.key), "--conf"]
+            print("\n".join(shlex.join([*trigger, json.dumps(conf)]) for conf in confs))
         return
-    for conf in confs:
-        print(
-            shlex.join(["airflow", "dags", "trigger", safe_id(backfill.job.key), "--conf", json.dumps(conf)])
-        )
-
-
-def _show(job: Job, runs: Sequence[Run], save: Path | None, *, as_json: bool) -> None:
-    from airflow_lakeflow.report.runs.backfill_matrix import backfill_matrix
-
+    scripted = simulate or scenario or fail or value
+    stubs = dict.fromkeys(stub or ())
+    runs = backfill.simulate(script) if scripted else backfill.run_locally(stubs, print_progress)
     document = {"runs": [run.to_api() for run in runs]} if as_json or save else None
     if as_json:
         print_json(document)
     else:
-        print("\n" + backfill_matrix(runs, [task.task_key for task in job.ordered], sys.stdout))
+        print("\n" + backfill_matrix(runs, [task.task_key for task in found.ordered], sys.stdout))
     if save:
         write_atomically(save, json.dumps(document, indent=1) + "\n")
+    if not scripted and any(run.state not in SUCCEEDED for run in runs):
+        raise Exit(1)

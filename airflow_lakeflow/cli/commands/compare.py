@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Exit, Option
 
 from airflow_lakeflow.cli import options
-from airflow_lakeflow.cli.inputs import read_jobs
 from airflow_lakeflow.errors import InputError
 from airflow_lakeflow.findings import Level, verdict
 from airflow_lakeflow.semantics.retries import SERVERLESS_RETRIES
@@ -78,6 +77,7 @@ def command(
     as_json: options.AsJson = False,
 ) -> None:
     """Compare Lakeflow with Airflow over every scenario, or side by side in the ones that you give."""
+    from airflow_lakeflow.cli.inputs import read_jobs
     from airflow_lakeflow.equivalence.api import compare, embedded_airflow
     from airflow_lakeflow.equivalence.comparison import comparison_text
     from airflow_lakeflow.report.comparison.files import write_files

@@ -38,7 +38,7 @@ def command(
     for plan in plan_jobs(together.values(), choices, jobs.keys()) if jobs else ():
         findings += (finding for finding in plan.findings if finding.level is not Level.EXACT)
         if plan.verdict is not Level.BLOCKED:
-            cutovers.append(plan_cutover(jobs[plan.job_key], choices, watchers, now, plan.dag_id))
+            cutovers.append(plan_cutover(jobs[plan.job_key], choices, watchers, plan.dag_id, now))
     print_findings(findings, jobs.errors)
     if as_json:
         steps = {cutover.job_key: cutover.to_json() for cutover in cutovers}

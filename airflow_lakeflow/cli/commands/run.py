@@ -8,8 +8,6 @@ from typing import Annotated, Any
 from typer import Exit, Option
 
 from airflow_lakeflow.cli import options
-from airflow_lakeflow.cli.inputs import read_job, require_other_file
-from airflow_lakeflow.cli.saved_runs import load_run, require_file_place, show_run
 from airflow_lakeflow.errors import InputError
 from airflow_lakeflow.findings import Level
 from airflow_lakeflow.semantics.retries import SERVERLESS_RETRIES
@@ -40,6 +38,8 @@ def command(
     as_json: options.AsJson = False,
 ) -> None:
     """Run the job's own notebooks, scripts and wheels on this machine. A failed run exits 1."""
+    from airflow_lakeflow.cli.inputs import read_job, require_other_file
+    from airflow_lakeflow.cli.saved_runs import load_run, require_file_place, show_run
     from airflow_lakeflow.engine.local.runner import run_locally
     from airflow_lakeflow.report.runs.live import LiveStatus
 

@@ -1,5 +1,6 @@
 """`airflow-lakeflow serve`."""
 
+import shlex
 import signal
 import sys
 from pathlib import Path
@@ -9,7 +10,6 @@ from typing import Annotated
 from typer import Argument, Option
 
 from airflow_lakeflow.cli import options
-from airflow_lakeflow.cli.inputs import read_jobs
 from airflow_lakeflow.errors import InputError
 from airflow_lakeflow.semantics.retries import SERVERLESS_RETRIES
 from airflow_lakeflow.semantics.states import Reading
@@ -43,8 +43,7 @@ def command(
     ] = None,
 ) -> None:
     """Serve a stand-in Jobs API until interrupted, and print the variables that point clients at it."""
-    import shlex
-
+    from airflow_lakeflow.cli.inputs import read_jobs
     from airflow_lakeflow.testing.standin import ApiError, StandIn
     from airflow_lakeflow.workspace import bridge
 

@@ -1,8 +1,6 @@
 """`airflow-lakeflow simulate`."""
 
 from airflow_lakeflow.cli import options
-from airflow_lakeflow.cli.inputs import read_job, require_other_file
-from airflow_lakeflow.cli.saved_runs import load_run, show_run
 from airflow_lakeflow.errors import InputError
 from airflow_lakeflow.semantics.retries import SERVERLESS_RETRIES
 from airflow_lakeflow.terminal import print_findings
@@ -25,6 +23,8 @@ def command(
     as_json: options.AsJson = False,
 ) -> None:
     """Play one scripted run on a virtual clock. No task code runs, and any result exits 0."""
+    from airflow_lakeflow.cli.inputs import read_job, require_other_file
+    from airflow_lakeflow.cli.saved_runs import load_run, show_run
     from airflow_lakeflow.engine.scenarios.reader import scenario_from_flags
     from airflow_lakeflow.engine.simulation import simulate
     from airflow_lakeflow.spec.documents.reading import STDIN

@@ -6,7 +6,6 @@ from typing import Annotated
 from typer import Exit, Option
 
 from airflow_lakeflow.cli import options
-from airflow_lakeflow.cli.inputs import read_jobs
 from airflow_lakeflow.findings import Level, verdict
 from airflow_lakeflow.semantics.retries import SERVERLESS_RETRIES
 from airflow_lakeflow.terminal import print_findings
@@ -40,6 +39,7 @@ def command(
     as_json: options.AsJson = False,
 ) -> None:
     """Write one readable Airflow DAG file for each job."""
+    from airflow_lakeflow.cli.inputs import read_jobs
     from airflow_lakeflow.report.translation import print_translation
     from airflow_lakeflow.translate.planner import plan_jobs
     from airflow_lakeflow.translate.printing.folder import other_files, require_code_inside, translate_into

@@ -3,7 +3,6 @@
 import typer
 
 from airflow_lakeflow.cli import options
-from airflow_lakeflow.cli.inputs import read_jobs
 from airflow_lakeflow.findings import Level, verdict
 from airflow_lakeflow.terminal import Cell, print_findings, print_json, print_table
 
@@ -16,6 +15,7 @@ def command(
     as_json: options.AsJson = False,
 ) -> None:
     """Resolve and check jobs, with no credentials. With --json, print them as Jobs API settings."""
+    from airflow_lakeflow.cli.inputs import read_jobs
     from airflow_lakeflow.spec.formats.bundle.paths import with_local_artifacts
 
     jobs = read_jobs(specs, target, var, job)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
-from airflow_lakeflow.cli.saved_runs import RunPaths
+from airflow_lakeflow.cli.options import RunPaths
 from airflow_lakeflow.errors import InputError
 from airflow_lakeflow.files import write_atomically
 from airflow_lakeflow.findings import Finding, Level
@@ -41,7 +41,11 @@ def command(
 
     if mermaid and (compare or open_page):
         raise InputError.of("bad-option", "--mermaid goes with neither --compare nor --open.")
-    files = _of_jobs(read_runs(*runs), job)
+    files = [
+        f for f in read_runs(*runs) if not job or {f.run.job_key, f.run.name, str(f.run.job_id)} & set(job)
+    ]
+    if not files:
+        raise InputError.of("no-runs", f"There is no run{' of ' + ' or '.join(job) if job else ''} here.")
     text = _markdown(files) if mermaid else _page(files, compare=compare)
     if mermaid and not output:
         print(text, end="")
@@ -56,13 +60,6 @@ def command(
         import webbrowser
 
         webbrowser.open(output.absolute().as_uri())
-
-
-def _of_jobs(files: list[RunFile], jobs: list[str] | None) -> list[RunFile]:
-    chosen = [f for f in files if not jobs or {f.run.job_key, f.run.name, str(f.run.job_id)} & set(jobs)]
-    if not chosen:
-        raise InputError.of("no-runs", f"There is no run{' of ' + ' or '.join(jobs) if jobs else ''} here.")
-    return chosen
 
 
 def _page(files: list[RunFile], *, compare: bool) -> str:

@@ -64,6 +64,13 @@ class Demand(NamedTuple):
     """Of its ticks, how many get a run."""
     all_purpose_seconds: float
 
+    @property
+    def basis(self) -> str:
+        """What its load rests on."""
+        if not self.runs:
+            return "unknown" if self.runs is None else "idle"
+        return "measured" if self.measured else "assumed"
+
 
 class Horizon:
     """The weeks that are sized, from a Monday in UTC. Times are minutes since then."""

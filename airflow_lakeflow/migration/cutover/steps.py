@@ -1,12 +1,10 @@
 """How to hand a job's triggers from Lakeflow to Airflow, and back. Nothing here changes a workspace."""
 
-from __future__ import annotations
-
 import json
 import shlex
 from datetime import UTC, datetime
 from itertools import islice
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from airflow_lakeflow.contract import WAIT
 from airflow_lakeflow.semantics.schedules.fire_times import ticks
@@ -17,12 +15,9 @@ from airflow_lakeflow.semantics.schedules.triggers import (
     state_variable,
     waits,
 )
-from airflow_lakeflow.translate.plan import safe_id
+from airflow_lakeflow.spec.model import Job
+from airflow_lakeflow.translate.options import Options
 from airflow_lakeflow.translate.schedule.ownership import Watchers, divide_triggers
-
-if TYPE_CHECKING:
-    from airflow_lakeflow.spec.model import Job
-    from airflow_lakeflow.translate.options import Options
 
 
 class Todo(NamedTuple):
@@ -52,20 +47,15 @@ class Cutover(NamedTuple):
 
 
 def plan_cutover(
-    job: Job,
-    options: Options,
-    watchers: Watchers | None = None,
-    now: datetime | None = None,
-    dag_id: str | None = None,
+    job: Job, options: Options, watchers: Watchers, dag_id: str, now: datetime | None = None
 ) -> Cutover:
     """The order that neither doubles nor misses a run. With `now`, it names the next ticks."""
     moved, kept, _ = divide_triggers(job, options, watchers)
     if not moved:
         return Cutover(job.key, moved, kept, [], [])
-    dag = dag_id or safe_id(job.key)
     pause, unpause = (_set_status(job, moved, status) for status in ("PAUSED", "UNPAUSED"))
-    start = Todo(f"Unpause the DAG{_when_to_start(moved)}", f"airflow dags unpause {dag}")
-    stop = Todo("Pause the DAG when none of its runs is doing work.", f"airflow dags pause {dag}")
+    start = Todo(f"Unpause the DAG{_when_to_start(moved)}", f"airflow dags unpause {dag_id}")
+    stop = Todo("Pause the DAG when none of its runs is doing work.", f"airflow dags pause {dag_id}")
     steps = [Todo("Deploy the DAG. It arrives paused, so it starts nothing.")]
     if any(trigger.kind in WATCHES for trigger in moved):
         # Airflow counts as new only what comes after its first look, so it has to look before Lakeflow stops.
@@ -80,7 +70,7 @@ def plan_cutover(
             )
     if waits(moved):
         text = "Mark the DAG's open run as failed, and forget what it has seen, ready for another cut-over."
-        way_back.append(Todo(text, f"airflow variables delete {state_variable(dag)}"))
+        way_back.append(Todo(text, f"airflow variables delete {state_variable(dag_id)}"))
     return Cutover(job.key, moved, kept, steps, way_back)
 
 

@@ -15,25 +15,20 @@ from airflow_lakeflow.wording import count, listed
 class Invocation(NamedTuple):
     """The plan's own arguments, to repeat in the commands that it suggests."""
 
-    reading: Sequence[str] = ("SPEC",)
+    reading: Sequence[str]
     """The specs, the target and the variables."""
-    translating: Sequence[str] = ()
+    translating: Sequence[str]
 
 
 def wave_steps(jobs: Sequence[Assessment], invocation: Invocation) -> Iterator[Todo]:
     """From review to the first runs."""
     live = [one for one in jobs if one.live]
-    paused = [one for one in jobs if one.cutover.moved and not one.live]
+    paused = [one.evidence.job.key for one in jobs if one.cutover.moved and not one.live]
     by_hand = [one for one in jobs if not one.cutover.moved]
-    changes = Counter(
-        code
-        for one in jobs
-        for code in one.evidence.codes(one.recommendation.mode or Mode.JOB, Level.DIFFERS)
-    )
-    if changes:
+    if changes := Counter(_codes(jobs, Level.DIFFERS)):
         names = listed([code for code, _ in changes.most_common()])
         yield Todo(f"Have each job's owner accept what differs: {names}.")
-    if any("bridge" in one.evidence.codes(one.recommendation.mode or Mode.JOB, Level.EXACT) for one in jobs):
+    if "bridge" in _codes(jobs, Level.EXACT):
         text = "Put the notebook that carries task values in the workspace, unless it is already there."
         yield Todo(text, "airflow-lakeflow bridge")
     translate = _commands("translate", jobs, [*invocation.reading, *invocation.translating, "-o", "deploy"])
@@ -53,7 +48,7 @@ def wave_steps(jobs: Sequence[Assessment], invocation: Invocation) -> Iterator[T
             "should trigger the DAG instead."
         )
     if paused:
-        yield Todo(f"Leave {count(len(paused), 'DAG')} paused, to match Lakeflow: {_keys(paused)}.")
+        yield Todo(f"Leave {count(len(paused), 'DAG')} paused, to match Lakeflow: {listed(paused)}.")
     if live or by_hand:
         yield Todo(
             "Go on when the runs that fall due have succeeded. Keep the saved jobs: they are the way back."
@@ -80,5 +75,5 @@ def _commands(command: str, jobs: Sequence[Assessment], arguments: Sequence[str]
     return "\n".join(lines)
 
 
-def _keys(jobs: Sequence[Assessment]) -> str:
-    return listed([one.evidence.job.key for one in jobs])
+def _codes(jobs: Sequence[Assessment], level: Level) -> list[str]:
+    return [code for one in jobs for code in one.evidence.codes(one.recommendation.mode or Mode.JOB, level)]

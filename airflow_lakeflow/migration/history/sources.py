@@ -43,17 +43,9 @@ class Histories:
         files = sorted(folder.glob("[!.]*.json")) if coverage else []
         errors: list[Finding] = []
         runs = [_past_run(found.run) for found in read_runs(*files, errors=errors) if found.run.start_time]
-        self.findings += (
-            Finding(
-                "run-left-out",
-                Level.EXACT,
-                f"This run is left out. {one.message}",
-                job.key,
-                None,
-                one.location,
-            )
-            for one in errors
-        )
+        for one in errors:
+            message = f"This run is left out. {one.message}"
+            self.findings.append(Finding("run-left-out", Level.EXACT, message, job.key, None, one.location))
         if not runs or not coverage:
             return None
         (since, until, most), first = coverage, min(run.start for run in runs)

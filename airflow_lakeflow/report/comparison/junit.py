@@ -1,41 +1,33 @@
 """Comparisons as JUnit XML."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from xml.etree import ElementTree
+from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from airflow_lakeflow.equivalence.comparison import Comparison, headline, side_by_side_text
-from airflow_lakeflow.equivalence.result import (
-    Coverage,
-    Difference,
-)
+from airflow_lakeflow.equivalence.result import Coverage, Difference
 from airflow_lakeflow.findings import Finding, Level
 from airflow_lakeflow.terminal import printable
 
 
-def junit_xml(comparisons: Sequence[Comparison], errors: Iterable[Finding] = ()) -> bytes:
+def junit_xml(comparisons: Sequence[Comparison], errors: Iterable[Finding]) -> bytes:
     """A test case for each job, or for each of its given scenarios, and an error for unreadable input."""
-    suite = ElementTree.Element("testsuite", name="airflow-lakeflow compare")
+    root = Element("testsuites")
+    suite = SubElement(root, "testsuite", name="airflow-lakeflow compare")
     for comparison in comparisons:
         blocked = [str(finding) for finding in comparison.findings if finding.level is Level.BLOCKED]
         for name, differences, text in _cases(comparison):
-            case = ElementTree.SubElement(
-                suite, "testcase", classname=_xml(comparison.job_key), name=_xml(name)
-            )
+            case = SubElement(suite, "testcase", classname=_xml(comparison.job_key), name=_xml(name))
             if problems := [*(difference.sentence for difference in differences), *blocked]:
-                failure = ElementTree.SubElement(case, "failure", message=_xml(problems[0]))
+                failure = SubElement(case, "failure", message=_xml(problems[0]))
                 failure.text = "\n".join(map(_xml, problems))
-            ElementTree.SubElement(case, "system-out").text = "\n".join(map(_xml, text.splitlines()))
+            SubElement(case, "system-out").text = "\n".join(map(_xml, text.splitlines()))
     for error in errors:
-        case = ElementTree.SubElement(
-            suite, "testcase", classname=_xml(error.job or "input"), name=error.code
-        )
-        ElementTree.SubElement(case, "error", message=_xml(str(error)))
+        case = SubElement(suite, "testcase", classname=_xml(error.job or "input"), name=error.code)
+        SubElement(case, "error", message=_xml(str(error)))
     for attribute, path in (("tests", "testcase"), ("failures", "*/failure"), ("errors", "*/error")):
         suite.set(attribute, str(len(suite.findall(path))))
-    root = ElementTree.Element("testsuites")
-    root.append(suite)
-    ElementTree.indent(root)
-    document: bytes = ElementTree.tostring(root, "utf-8", xml_declaration=True)
+    indent(root)
+    document: bytes = tostring(root, "utf-8", xml_declaration=True)
     return document
 
 

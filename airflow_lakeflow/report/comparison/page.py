@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from airflow_lakeflow.report.html.shell import ASSETS, GRAPH_SCRIPTS, render_page
 from airflow_lakeflow.runs.model import Run
@@ -13,6 +13,9 @@ from airflow_lakeflow.runs.shown_state import shown_state
 if TYPE_CHECKING:
     from airflow_lakeflow.equivalence.model.graph import Graph
     from airflow_lakeflow.equivalence.result import Column, SideBySide
+
+Pair = dict[str, Any]
+"""Two graphs to look at together, as the page's script reads them."""
 
 
 class Box(NamedTuple):
@@ -28,14 +31,6 @@ class Box(NamedTuple):
     why: str = ""
 
 
-class Side(NamedTuple):
-    """One graph, with each box after its upstreams."""
-
-    title: str
-    result: str
-    boxes: Sequence[Box]
-
-
 class Flag(NamedTuple):
     """One difference."""
 
@@ -44,31 +39,20 @@ class Flag(NamedTuple):
     sentence: str
 
 
-class Pair(NamedTuple):
-    """Two graphs to look at together."""
-
-    title: str
-    left: Side
-    right: Side
-    marks: Sequence[Flag]
+def _side(title: str, result: str, boxes: Iterable[Box]) -> dict[str, Any]:
+    """One graph, with each box after its upstreams."""
+    return {"title": title, "result": result, "boxes": [box._asdict() for box in boxes]}
 
 
-def comparison_page(title: str, pairs: Iterable[Pair], summary: Sequence[str] = ()) -> str:
+def _pair(title: str, left: dict[str, Any], right: dict[str, Any], marks: Iterable[Flag]) -> Pair:
+    return {"title": title, "marks": [mark._asdict() for mark in marks], "sides": [left, right]}
+
+
+def comparison_page(title: str, pairs: Sequence[Pair], summary: Sequence[str] = ()) -> str:
     """A page of pairs to choose among, under some sentences of summary."""
-    drawn = [
-        {
-            "title": pair.title,
-            "marks": [mark._asdict() for mark in pair.marks],
-            "sides": [
-                side._asdict() | {"boxes": [box._asdict() for box in side.boxes]}
-                for side in (pair.left, pair.right)
-            ],
-        }
-        for pair in pairs
-    ]
     return render_page(
         title,
-        data={"summary": summary, "pairs": drawn},
+        data={"summary": summary, "pairs": pairs},
         styles=[ASSETS / "runs.css"],
         scripts=[*GRAPH_SCRIPTS, ASSETS / "comparison.js"],
     )
@@ -88,7 +72,7 @@ def run_pair(left: Run, right: Run, titles: tuple[str, str]) -> Pair:
             marks.append(Flag(key, "state", f"{key}: {states[0]} against {states[1]}."))
         elif counts[0] != counts[1]:
             marks.append(Flag(key, "attempts", f"{key}: attempts {counts[0]} against {counts[1]}."))
-    return Pair(" and ".join(titles), _run_side(left, titles[0]), _run_side(right, titles[1]), marks)
+    return _pair(" and ".join(titles), _run_side(left, titles[0]), _run_side(right, titles[1]), marks)
 
 
 def scenario_pairs(played: SideBySide, graphs: Mapping[str, Graph]) -> Iterator[Pair]:
@@ -98,13 +82,13 @@ def scenario_pairs(played: SideBySide, graphs: Mapping[str, Graph]) -> Iterator[
         own = (found for found in played.differences if found.subject == column.subject)
         marks = [Flag(found.task, found.kind, found.sentence) for found in own]
         name = f"Airflow ({column.subject}, {'real' if column.real else 'modelled'})"
-        airflow = Side(name, column.result, list(_airflow_boxes(column, graphs[column.subject])))
-        yield Pair(
+        airflow = _side(name, column.result, _airflow_boxes(column, graphs[column.subject]))
+        yield _pair(
             f"{run.job_key}: {played.name} ({column.subject})", _run_side(run, "Lakeflow"), airflow, marks
         )
 
 
-def _run_side(run: Run, title: str) -> Side:
+def _run_side(run: Run, title: str) -> dict[str, Any]:
     boxes = []
     for task in run:
         key, count = task.task_key, run.executions(task.task_key)
@@ -113,7 +97,7 @@ def _run_side(run: Run, title: str) -> Side:
         boxes.append(
             Box(key, shown_state(task), edges_of(task), key, note, f"{task.reason} {message}".strip())
         )
-    return Side(title, run.state or "RUNNING", boxes)
+    return _side(title, run.state or "RUNNING", boxes)
 
 
 def _airflow_boxes(column: Column, graph: Graph) -> Iterator[Box]:

@@ -66,15 +66,12 @@ def _outcome(job: Mapping[str, Any]) -> str:
 
 def _row(key: str, job: Mapping[str, Any]) -> dict[str, Any]:
     """What the list shows, searches and filters."""
-    history, findings = (
-        job["history"] or {},
-        [one for mode in job["modes"].values() for one in mode["findings"]],
-    )
+    findings = [one for mode in job["modes"].values() for one in mode["findings"]]
     flags = {
         "same-name": job["same_name"] and job["same_name"]["breaks"],
         "no-serverless": job["serverless_obstacle"],
         "paused": any(trigger["paused"] for trigger in job["triggers"] or ()),
-        "queued": history.get("queued"),
+        "queued": job["history"] and job["history"]["queued"],
         "unknown-load": job["wave"] and job["runs_per_month"] is None,
     }
     hazards = [hazard["code"] for hazard in job["hazards"] or ()]

@@ -33,6 +33,8 @@ def render_page(
     )
     # A lone surrogate, which JSON allows in a name, has no UTF-8 form.
     heading = html.escape(title).encode(errors="replace").decode()
+    # JSON that cannot end, or start a comment in, the script element that holds it.
+    embedded = json.dumps(data, separators=(",", ":")).replace("<", "\\u003c")
     return f"""<!doctype html>
 <html lang="en">
 <head>
@@ -45,16 +47,11 @@ def render_page(
 </head>
 <body>
 {body or "<noscript>This page draws itself with JavaScript.</noscript>"}
-<script type="application/json" id="data">{embed_json(data)}</script>
+<script type="application/json" id="data">{embedded}</script>
 <script>{script}</script>
 </body>
 </html>
 """
-
-
-def embed_json(data: Any) -> str:
-    """JSON that cannot end, or start a comment in, the script element that holds it."""
-    return json.dumps(data, separators=(",", ":")).replace("<", "\\u003c")
 
 
 def _hash(source: str) -> str:

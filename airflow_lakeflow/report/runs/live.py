@@ -31,11 +31,8 @@ class LiveStatus:
         if attempt.result is None:
             self._running[attempt.run_id] = name
             self._ended.discard(name)
-            event = (
-                f"started again, attempt {attempt.attempt_number + 1}"
-                if attempt.attempt_number
-                else "started"
-            )
+            before = attempt.attempt_number
+            event = f"started again, attempt {before + 1}" if before else "started"
         else:
             self._running.pop(attempt.run_id, None)
             if run is self.run and not attempt.iteration:

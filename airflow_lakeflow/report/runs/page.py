@@ -14,28 +14,23 @@ _SCRIPTS = ("details.js", "timeline.js", "tables.js", "runs.js")
 _MAX_TEXT = 5000
 
 
-def runs_page(runs: Sequence[Run], title: str | None = None, *, matrix: bool | None = None) -> str:
-    """One page for any number of runs, of any jobs, with the child runs that they hold.
-
-    :param matrix: whether it opens on the matrix; by default, if there are several runs.
-    """
+def runs_page(runs: Sequence[Run]) -> str:
+    """One page for any number of runs, of any jobs, with the child runs that they hold."""
     queue: list[tuple[Run, int | None]] = [(run, None) for run in runs]
     drawn = []
     for position, (run, parent) in enumerate(queue):
         tasks = [_task(attempts) for attempts in run.attempts.values()]
         for task, last in zip(tasks, run, strict=True):
-            for entry, attempt in [
-                (task, last),
-                *zip(task.get("items", ()), last.last_iterations(), strict=True),
-            ]:
+            items = zip(task.get("items", ()), last.last_iterations(), strict=True)
+            for entry, attempt in [(task, last), *items]:
                 if attempt.child:
                     entry["child"] = len(queue)
                     queue.append((attempt.child, position))
         drawn.append(_run(run) | {"parent": parent, "tasks": tasks})
     names = list(dict.fromkeys(run.job_key for run in runs))
     return render_page(
-        title or (names[0] if len(names) == 1 else f"Runs of {len(names)} jobs"),
-        data={"runs": drawn, "matrix": len(runs) > 1 if matrix is None else matrix},
+        names[0] if len(names) == 1 else f"Runs of {len(names)} jobs",
+        data={"runs": drawn, "matrix": len(runs) > 1},
         styles=[ASSETS / "runs.css"],
         scripts=[*GRAPH_SCRIPTS, *(ASSETS / name for name in _SCRIPTS)],
     )
