@@ -58,9 +58,8 @@ class Fault:
     def strikes(self, request: Request) -> bool:
         """Whether this request is hit, which counts against `times`."""
         spent = self.times is not None and self.hits >= self.times
-        if spent or (self._ends and time.monotonic() > self._ends):
-            return False
-        if not fnmatchcase(request.path, self.path):
+        over = self._ends and time.monotonic() > self._ends
+        if spent or over or not fnmatchcase(request.path, self.path):
             return False
         if self.skip:
             self.skip -= 1

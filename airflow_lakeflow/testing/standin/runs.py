@@ -135,7 +135,7 @@ class Runs:
             self._end_unstarted(record, State.MAXIMUM_CONCURRENT_RUNS_REACHED, message)
         return record
 
-    def repair(self, record: JobRun, job: Job, tasks: set[str], parameters: Mapping[str, str]) -> int:
+    def repair(self, record: JobRun, job: Job, tasks: set[str]) -> int:
         """Redo tasks of a finished run under the job's current settings, and return the repair's id."""
         active = self._active[record.run.job_id]
         if len(active) >= Concurrency.of(job.settings).limit:
@@ -144,7 +144,7 @@ class Runs:
         record.repair_ids.append(next(self._ids))
         self._plan(record, [key for key in job.by_key if key in tasks])
         execution = self._execution(record)
-        execution.repair(record.run, parameters, tasks, dependents=False)
+        execution.repair(record.run, tasks=tasks, dependents=False)
         self._introduce(execution)
         return record.repair_ids[-1]
 

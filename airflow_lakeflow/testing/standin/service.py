@@ -239,15 +239,14 @@ class StandIn:
         raise ApiError(f"No API found for '{line}'", "ENDPOINT_NOT_FOUND", 404)
 
     def _prepare(self, record: JobRun) -> PlannedExecution:
-        bodies = RunBodies(self._director, record)
         return PlannedExecution(
             record.job,
             self._clock,
             self._director.scenario_of(record)[1],
-            bodies,
+            RunBodies(self._director, record),
             self._excluded,
             self._serverless_retries,
-            on_attempt=bodies.on_attempt,
+            on_attempt=self._director.on_attempt,
         )
 
     def _run_child(self, work: Work, script: TaskScript, finish: Finish) -> Stop | None:

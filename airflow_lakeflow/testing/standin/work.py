@@ -56,6 +56,7 @@ class Director:
         self._loop, self._seconds = loop, seconds
         self.scenario = scenario
         self.ledger: list[Work] = []
+        self._open: dict[int, Work] = {}
         self.behaviours: list[tuple[str, Decider]] = []
         self.players: list[Player] = []
         self.counts: Counter[tuple[str, str, int | None]] = Counter()
@@ -72,6 +73,7 @@ class Director:
         run, job_id = record.run, None if record.submitted else record.run.job_id
         work = Work(attempt.task_key, run.run_id, run.name, job_id, record.token, attempt, self._loop.now())
         self.ledger.append(work)
+        self._open[attempt.run_id] = work
         script, before = self._script(record, attempt)
         for pattern, behaviour in reversed(self.behaviours):
             if fnmatchcase(work.task_key, pattern) and (given := _decided(behaviour, work)) is not None:
@@ -82,6 +84,11 @@ class Director:
             if stop := player(work, script, finish):
                 return stop
         return self._play(script, attempt, before, finish)
+
+    def on_attempt(self, _: object, attempt: TaskRun) -> None:
+        """Close the ledger's entry for an attempt that has ended."""
+        if attempt.result and (work := self._open.pop(attempt.run_id, None)):
+            work.end, work.state = attempt.end_time, attempt.state
 
     def _script(self, record: JobRun, attempt: Attempt) -> tuple[TaskScript, int]:
         name, scenario = self.scenario_of(record)
@@ -119,20 +126,11 @@ class RunBodies:
 
     def __init__(self, director: Director, record: JobRun) -> None:
         self._director, self._record = director, record
-        self._open: dict[int, Work] = {}
 
     def start(self, attempt: Attempt, finish: Finish) -> Stop:
         """Begin the work."""
-        position = len(self._director.ledger)
-        stop = self._director.start(self._record, attempt, finish)
-        self._open[attempt.run_id] = self._director.ledger[position]
-        return stop
+        return self._director.start(self._record, attempt, finish)
 
     def replaces(self, job_key: str, task_key: str) -> bool:
         """Always, since a child job is a run of its own that waits its turn like any other."""
         return True
-
-    def on_attempt(self, _: object, attempt: TaskRun) -> None:
-        """Close the ledger's entry for an attempt that has ended."""
-        if attempt.result and (work := self._open.pop(attempt.run_id, None)):
-            work.end, work.state = attempt.end_time, attempt.state

@@ -6,15 +6,7 @@ from typing import Any
 from airflow_lakeflow.engine.event_loop import EventLoop
 from airflow_lakeflow.runs.encode import milliseconds
 from airflow_lakeflow.spec.model import Job
-from airflow_lakeflow.testing.standin.api.messages import (
-    ApiError,
-    Request,
-    Routes,
-    page,
-    page_position,
-    page_token,
-    present,
-)
+from airflow_lakeflow.testing.standin.api.messages import ApiError, Request, Routes, next_page, page, present
 from airflow_lakeflow.testing.standin.api.validation import array, checked_settings, mapping
 from airflow_lakeflow.workspace.client import Json
 
@@ -29,10 +21,10 @@ def paged_arrays(request: Request, document: Json, names: Sequence[str]) -> tupl
     """A document with one page of each array, and the field that leads on. API 2.1 does not page."""
     if request.version != "2.2":
         return document, {}
-    start = page_position(request)
+    start = request.position()
     cut = {name: document[name][start : start + PAGE] for name in names if name in document}
     more = any(len(document[name]) > start + PAGE for name in cut)
-    return present(document | cut), {"next_page_token": page_token(start + PAGE)} if more else {}
+    return present(document | cut), next_page(start + PAGE) if more else {}
 
 
 def abridged(request: Request, document: Json, names: Sequence[str]) -> tuple[Json, Json]:

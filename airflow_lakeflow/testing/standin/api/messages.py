@@ -4,7 +4,6 @@ import json
 from base64 import urlsafe_b64decode, urlsafe_b64encode
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from types import MappingProxyType
 from typing import Any, NamedTuple, TypeVar
 
 from airflow_lakeflow.workspace.client import Json
@@ -17,7 +16,7 @@ class Response(NamedTuple):
 
     status: int
     body: Json | bytes
-    headers: Mapping[str, str] = MappingProxyType({})
+    headers: Mapping[str, str] = {}
 
 
 class ApiError(Exception):
@@ -65,6 +64,14 @@ class Request:
         """A boolean argument, false by default."""
         return str(self.args.get(name)).lower() == "true"
 
+    def position(self) -> int:
+        """The place that its `page_token` stands for; 0 without one."""
+        token = self.text("page_token", "")
+        try:
+            return int(urlsafe_b64decode(token).removeprefix(b"at:")) if token else 0
+        except ValueError:
+            raise ApiError(f"Invalid page token: {token}") from None
+
     def _value(self, name: str, default: object) -> Any:
         value = self.args.get(name, default)
         if value is None:
@@ -85,24 +92,15 @@ def integer(name: str, value: Any) -> int:
         raise ApiError(f"Field {name} must be an integer, not {value!r}.", "MALFORMED_REQUEST") from None
 
 
-def page_token(position: int) -> str:
-    """An opaque token for a place in a list."""
-    return urlsafe_b64encode(f"at:{position}".encode()).decode()
-
-
-def page_position(request: Request) -> int:
-    """The place that the request's `page_token` stands for; 0 without one."""
-    token = request.text("page_token", "")
-    try:
-        return int(urlsafe_b64decode(token).removeprefix(b"at:")) if token else 0
-    except ValueError:
-        raise ApiError(f"Invalid page token: {token}") from None
+def next_page(position: int) -> Json:
+    """The field that leads to a place in a list, by an opaque token."""
+    return {"next_page_token": urlsafe_b64encode(f"at:{position}".encode()).decode()}
 
 
 def page(request: Request, items: Sequence[_Item], size: int) -> tuple[Sequence[_Item], Json]:
     """The page that a request asks for, and the field that leads to the next one."""
-    start = page_position(request)
-    more = {"next_page_token": page_token(start + size)} if len(items) > start + size else {}
+    start = request.position()
+    more = next_page(start + size) if len(items) > start + size else {}
     return items[start : start + size], more
 
 

@@ -9,26 +9,32 @@ from airflow_lakeflow.semantics.selection import redone, require_tasks
 from airflow_lakeflow.semantics.states import State
 from airflow_lakeflow.spec.model import Job
 from airflow_lakeflow.testing.standin.api.jobs import JobsApi, abridged, list_limit, paged_arrays
-from airflow_lakeflow.testing.standin.api.messages import (
-    ApiError,
-    Request,
-    Routes,
-    page_position,
-    page_token,
-    present,
-)
+from airflow_lakeflow.testing.standin.api.messages import ApiError, Request, Routes, next_page, present
 from airflow_lakeflow.testing.standin.api.shapes import Shapes
-from airflow_lakeflow.testing.standin.api.validation import (
-    SUBMIT_FIELDS,
-    array,
-    checked_settings,
-    mapping,
-    text_map,
-)
+from airflow_lakeflow.testing.standin.api.validation import array, checked_settings, mapping, text_map
 from airflow_lakeflow.testing.standin.runs import JobRun, Runs
 from airflow_lakeflow.workspace.client import Json
 
 _ARRAYS = ("tasks", "iterations", "job_clusters", "job_parameters", "repair_history")
+_SUBMIT_FIELDS = {
+    "access_control_list",
+    "budget_policy_id",
+    "duration_target",
+    "email_notifications",
+    "environment_variables",
+    "environments",
+    "git_source",
+    "health",
+    "notification_settings",
+    "performance_target",
+    "queue",
+    "run_as",
+    "tasks",
+    "timeout_seconds",
+    "usage_policy_id",
+    "webhook_notifications",
+}
+"""The settings of `runs/submit`. As in the service, any other field is dropped without a word."""
 _OLDER_SLOTS = {
     "notebook_params": (task_types.NOTEBOOK, "base_parameters"),
     "python_named_params": (task_types.WHEEL, "named_parameters"),
@@ -75,7 +81,7 @@ class RunsApi:
 
     def _submit(self, request: Request) -> Json:
         token, name = request.text("idempotency_token", ""), request.text("run_name", "Untitled")
-        settings = {field: value for field, value in request.args.items() if field in SUBMIT_FIELDS}
+        settings = {field: value for field, value in request.args.items() if field in _SUBMIT_FIELDS}
         if kind := task_types.task_type(request.args):
             # The single-task form of API 2.0, which the provider's submit operator still sends.
             fields = (kind, "libraries", *task_types.CLUSTER_FIELDS)
@@ -104,12 +110,12 @@ class RunsApi:
         job_id, limit = request.number("job_id", 0), list_limit(request, 25)
         records = self._runs.by_job[self._jobs.job(job_id).job_id or 0] if job_id else self._runs.all
         # The token counts from the oldest run, so that runs made meanwhile do not shift the pages.
-        end = min(page_position(request) or len(records), len(records))
+        end = min(request.position() or len(records), len(records))
         shown: list[Json] = []
         more = {}
         for position in (at for at in reversed(range(end)) if _listed(records[at], request)):
             if len(shown) == limit:
-                more = {"next_page_token": page_token(position + 1)}
+                more = next_page(position + 1)
                 break
             run = self._shapes.job_run(records[position], tasks=request.flag("expand_tasks"))
             first, has_more = abridged(request, run, ("tasks", "job_clusters"))
@@ -152,7 +158,7 @@ class RunsApi:
         tasks = _tasks_to_repair(record, job, request)
         if job.by_key.keys() - record.run.attempts.keys() - tasks:
             raise ApiError("The job has tasks that the run does not, so it cannot be repaired.")
-        repair_id = self._runs.repair(record, job, tasks, {})
+        repair_id = self._runs.repair(record, job, tasks)
         # Values given at launch are not kept: https://github.com/apache/airflow/pull/46704
         record.run.overrides, record.run.defaults = parameters, dict(job.parameters)
         record.overriding = slots

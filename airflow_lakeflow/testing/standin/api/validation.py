@@ -14,27 +14,6 @@ from airflow_lakeflow.testing.standin.api.messages import ApiError, integer
 from airflow_lakeflow.workspace.client import Json
 
 MAX_TASKS = 1000
-SUBMIT_FIELDS = frozenset(
-    [
-        "access_control_list",
-        "budget_policy_id",
-        "duration_target",
-        "email_notifications",
-        "environment_variables",
-        "environments",
-        "git_source",
-        "health",
-        "notification_settings",
-        "performance_target",
-        "queue",
-        "run_as",
-        "tasks",
-        "timeout_seconds",
-        "usage_policy_id",
-        "webhook_notifications",
-    ]
-)
-"""The settings of `runs/submit`. As in the service, any other field is dropped without a word."""
 
 _INTEGERS = ("max_concurrent_runs", "max_retries", "min_retry_interval_millis", "timeout_seconds")
 _TEXT_MAPS = ("base_parameters", "named_parameters", "job_parameters")
