@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from airflow_lakeflow.contract import NO_RUNS, Role
+from airflow_lakeflow.contract import NO_RUNS, Role, part_id
 from airflow_lakeflow.equivalence.user_dags.facts import DagFacts, OperatorFacts, Sort
 from airflow_lakeflow.errors import InputError
 from airflow_lakeflow.spec.model import Job
@@ -19,9 +19,13 @@ def match(job: Job, dag: DagFacts, named: Mapping[str, str]) -> dict[str, str]:
     ours = [task for task in dag.tasks if task.sort is Sort.OURS and task.id not in keys]
     # Of several jobs in one DAG, only this one's tasks count.
     ours = [task for task in ours if task.details["job"] == job.key] or ours
+    conditions = {
+        part_id(task.id, way): task.details["task_key"] for task in ours for way in ("true", "false")
+    }
     for task in ours:
         key, role = task.details["task_key"], Role(task.details["role"])
         key = outer.get(key, key) if role is Role.ITERATION else key
+        key = conditions.get(task.id, key) if role is Role.OUTCOME else key
         if role is Role.STEP or task.label == NO_RUNS:
             keys[task.id] = HELPER
         elif key in job.by_key:
