@@ -1,18 +1,12 @@
 """What the operators have in common: Airflow's defaults must not change how often or when a task runs."""
 
-from __future__ import annotations
-
+from collections.abc import Callable
 from datetime import timedelta
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from airflow_lakeflow.contract import BACKENDS, Role
+from airflow_lakeflow.operators.config import JobConfig
 from airflow_lakeflow.version_compat import NO_RETRY_POLICY, BaseOperator
-
-if TYPE_CHECKING:
-    from collections.abc import Callable
-
-    from airflow_lakeflow.operators.config import JobConfig
-
 
 UNINHERITED: dict[str, Any] = {
     "trigger_rule": "all_success",
@@ -59,7 +53,7 @@ class QuickEdges(BaseOperator):
         for other in others:
             other.set_upstream(self)
 
-    def _siblings(self, tasks: Any) -> list[QuickEdges]:
+    def _siblings(self, tasks: Any) -> list["QuickEdges"]:
         """The tasks, if all are ours and in this task's group, where Airflow has nothing more to check."""
         others = tasks if isinstance(tasks, list) else [tasks]
         # A task holds its group through a proxy, and the group's dictionary of children is its identity.

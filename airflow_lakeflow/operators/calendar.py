@@ -1,7 +1,5 @@
 """The tasks that stand in for Lakeflow's triggers, before and after a job."""
 
-from __future__ import annotations
-
 from datetime import timedelta
 from typing import Any
 

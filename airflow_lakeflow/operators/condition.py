@@ -1,7 +1,5 @@
 """If/else tasks. A branch operator would skip a join whatever its trigger rule, so outcomes are nodes."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from airflow_lakeflow.contract import Role

@@ -1,15 +1,11 @@
 """A for each task: inputs >> iteration (mapped) >> done (a gate) >> the loop's own task."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from airflow_lakeflow.contract import Role
 from airflow_lakeflow.operators.base import LakeflowStepOperator, own_arguments
+from airflow_lakeflow.operators.config import JobConfig
 from airflow_lakeflow.operators.task import LakeflowTaskOperator
-
-if TYPE_CHECKING:
-    from airflow_lakeflow.operators.config import JobConfig
 
 
 class LakeflowInputsOperator(LakeflowStepOperator):

@@ -1,7 +1,5 @@
 """A node that only applies a trigger rule."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from airflow_lakeflow.contract import Role

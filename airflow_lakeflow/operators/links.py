@@ -1,7 +1,5 @@
 """The button that opens a task's run in the workspace."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from airflow_lakeflow.contract import URL_XCOM

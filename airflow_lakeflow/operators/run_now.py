@@ -1,16 +1,12 @@
 """A saved job as one Airflow task."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, Any
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 from airflow_lakeflow.contract import Role
 from airflow_lakeflow.operators.base import LakeflowOperator, own_arguments
 from airflow_lakeflow.operators.config import JobConfig
 from airflow_lakeflow.operators.links import RUN_LINKS
-
-if TYPE_CHECKING:
-    from collections.abc import Mapping, Sequence
 
 
 class LakeflowRunNowOperator(LakeflowOperator):

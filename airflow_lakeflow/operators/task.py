@@ -1,18 +1,13 @@
 """One Lakeflow task as one Airflow task."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, Any
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 from airflow_lakeflow.contract import BACKENDS, Role
 from airflow_lakeflow.operators.base import LakeflowOperator, own_arguments
+from airflow_lakeflow.operators.config import JobConfig
 from airflow_lakeflow.operators.links import RUN_LINKS
 from airflow_lakeflow.semantics.task_types import task_type
-
-if TYPE_CHECKING:
-    from collections.abc import Mapping, Sequence
-
-    from airflow_lakeflow.operators.config import JobConfig
 
 
 class LakeflowTaskOperator(LakeflowOperator):

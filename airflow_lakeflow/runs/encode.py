@@ -1,6 +1,5 @@
 """Times and results as the Jobs API's `runs/get` spells them."""
 
-from operator import methodcaller
 from typing import Any
 
 from airflow_lakeflow.runs.result import Result
@@ -9,8 +8,6 @@ from airflow_lakeflow.semantics.states import NEVER_RAN, State
 EXTENSION = "airflow_lakeflow"
 """The key under which a run and each of its tasks keep what `runs/get` has no field for."""
 FORMAT = 1
-
-task_to_api = methodcaller("to_api")
 
 
 def milliseconds(seconds: float | None) -> int:

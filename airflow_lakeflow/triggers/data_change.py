@@ -1,7 +1,5 @@
 """Waiting in the triggerer for something that a job's triggers watch to change."""
 
-from __future__ import annotations
-
 import asyncio
 import time
 from collections.abc import AsyncIterator

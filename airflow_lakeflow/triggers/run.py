@@ -1,7 +1,5 @@
 """Waiting for a Databricks run in the triggerer."""
 
-from __future__ import annotations
-
 import asyncio
 from collections.abc import AsyncIterator, Callable
 from typing import Any, TypeVar

@@ -1,12 +1,9 @@
 """Running a job, or one attempt at a task, with its real code."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import Callable, Mapping, Sequence
 from itertools import count
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from airflow_lakeflow.engine.bodies import Attempt
 from airflow_lakeflow.engine.event_loop import EventLoop
@@ -15,7 +12,9 @@ from airflow_lakeflow.engine.local.process import Echo
 from airflow_lakeflow.engine.local.stubs import Stub
 from airflow_lakeflow.errors import BlockedError
 from airflow_lakeflow.findings import Level
+from airflow_lakeflow.runs.model import Run, TaskRun
 from airflow_lakeflow.runs.result import Result
+from airflow_lakeflow.semantics.references.scope import Trigger
 from airflow_lakeflow.semantics.retries import SERVERLESS_RETRIES
 from airflow_lakeflow.semantics.selection import redone, require_parameters, select
 from airflow_lakeflow.semantics.states import FAILURES, Reading, State
@@ -26,11 +25,7 @@ from airflow_lakeflow.spec.code.runnable import (
     require_stubs,
     stub_targets,
 )
-
-if TYPE_CHECKING:
-    from airflow_lakeflow.runs.model import Run, TaskRun
-    from airflow_lakeflow.semantics.references.scope import Trigger
-    from airflow_lakeflow.spec.model import Job
+from airflow_lakeflow.spec.model import Job
 
 
 def run_locally(

@@ -1,7 +1,5 @@
 """Real Airflow with no set-up: a warm child process with a temporary home and an SQLite database."""
 
-from __future__ import annotations
-
 import hashlib
 import shutil
 import tempfile

@@ -1,18 +1,14 @@
 """The page that puts two graphs side by side and marks where they differ."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
+from airflow_lakeflow.equivalence.model.graph import Graph
+from airflow_lakeflow.equivalence.result import Column, SideBySide
 from airflow_lakeflow.report.html.shell import ASSETS, GRAPH_SCRIPTS, render_page
 from airflow_lakeflow.runs.model import Run
 from airflow_lakeflow.runs.recorded import edges_of
 from airflow_lakeflow.runs.shown_state import shown_state
-
-if TYPE_CHECKING:
-    from airflow_lakeflow.equivalence.model.graph import Graph
-    from airflow_lakeflow.equivalence.result import Column, SideBySide
 
 Pair = dict[str, Any]
 """Two graphs to look at together, as the page's script reads them."""

@@ -1,7 +1,5 @@
 """The backend that runs tasks and jobs in a workspace."""
 
-from __future__ import annotations
-
 from contextlib import AbstractContextManager
 from typing import Any
 

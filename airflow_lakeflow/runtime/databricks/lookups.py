@@ -1,7 +1,5 @@
 """What only a workspace can say: which job has a name, and what a bundle's placeholders stand for."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable, Mapping
 from fnmatch import fnmatchcase

@@ -1,7 +1,5 @@
 """The wait at the head of a DAG whose job has a data trigger or is continuous."""
 
-from __future__ import annotations
-
 import json
 import time
 from typing import Any

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from zlib import crc32
 
-from airflow_lakeflow.runs.encode import EXTENSION, milliseconds, state_fields, task_to_api
+from airflow_lakeflow.runs.encode import EXTENSION, milliseconds, state_fields
 from airflow_lakeflow.runs.model import TaskRun
 from airflow_lakeflow.runs.result import Result
 from airflow_lakeflow.semantics import task_types
@@ -114,7 +114,7 @@ class Shapes:
             yield self._entry(record, waiting) | _unfinished("BLOCKED" if record.execution else "QUEUED")
 
     def _entry(self, record: JobRun, attempt: TaskRun, *, resolved: bool = False) -> Json:
-        full = task_to_api(attempt)
+        full = attempt.to_api()
         hidden = (*_HIDDEN, *(name for name in _HIDDEN_IF_UNSET if not full.get(name)))
         entry = _PHASES | {name: value for name, value in full.items() if name not in hidden}
         entry["run_page_url"] = self._url(record, attempt.run_id)
