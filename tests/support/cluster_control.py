@@ -22,6 +22,16 @@ def migrate():
     prepare_database()
     with closing(sqlite3.connect(HOME / "airflow.db")) as connection:
         connection.execute("PRAGMA journal_mode=WAL")
+        _never_reuse_trigger_ids(connection)
+
+
+def _never_reuse_trigger_ids(connection):
+    """As PostgreSQL and MySQL never do. The triggerer knows a trigger only by its id."""
+    query = "SELECT sql FROM sqlite_master WHERE tbl_name = 'trigger' AND sql NOT NULL ORDER BY type DESC"
+    table, *indexes = (sql for [sql] in connection.execute(query))
+    assert "PRIMARY KEY (id)" in table, table
+    table = table.replace("PRIMARY KEY (id)", "PRIMARY KEY (id AUTOINCREMENT)")
+    connection.executescript(";".join(['DROP TABLE "trigger"', table, *indexes]))
 
 
 def parsed(session, file):

@@ -38,11 +38,16 @@ def start(cluster, workspace, *, deferrable, mode="tasks"):
     return watching(cluster, workspace, cluster.trigger(dag_id), "deferred" if deferrable else "running", 1)
 
 
-def watching(cluster, workspace, run, state, try_number=None):
+def the_task(run):
+    [instance] = (each for each in run.instances if not each.task_id.startswith("lakeflow."))
+    return instance
+
+
+def watching(cluster, workspace, run, state, try_number):
     """The run, once its task has stayed in a state for several polls. A hand-over takes about a second."""
 
     def in_state(now):
-        return [(ti.state, try_number and ti.try_number) for ti in now.instances] == [(state, try_number)]
+        return (the_task(now).state, the_task(now).try_number) == (state, try_number)
 
     def settled():
         cluster.wait(run, in_state)
@@ -59,9 +64,9 @@ def test_when_a_worker_dies_or_is_shut_down_the_run_goes_on_and_the_task_re_atta
     # https://github.com/apache/airflow/issues/15588 and https://github.com/apache/airflow/pull/69174
     run = start(cluster, workspace, deferrable=False)
     for try_number, how in ((2, signal.SIGKILL), (3, signal.SIGTERM)):
-        os.kill(run.instances[0].pid, how)
+        os.kill(the_task(run).pid, how)
         run = watching(cluster, workspace, run, "running", try_number)
-    assert run.instances[0].xcoms["run_page_url"].startswith(workspace.url)
+    assert the_task(run).xcoms["run_page_url"].startswith(workspace.url)
     workspace.advance(3600)
     assert (cluster.wait(run).state, workspace.ran(), workspace.received(CANCEL)) == ("success", ["a"], [])
 
@@ -82,9 +87,11 @@ def test_clearing_a_task_restarts_its_run_and_failing_it_cancels_the_run(cluster
     run = start(cluster, workspace, deferrable=deferrable, mode="job" if deferrable else "tasks")
     cluster.clear(run)
     cluster.until(lambda: len(workspace.executions()) == 2, "a new run")
-    # Which try watches the new run varies with Airflow's timing. What counts is the executions, below.
-    run = watching(cluster, workspace, run, "deferred" if deferrable else "running")
-    cluster.mark_failed(run, run.instances[0].task_id)
+    # It is try 2 because the cluster never reuses a trigger's id. Plain SQLite does, and the old trigger's
+    # event then wakes try 2 as soon as it defers. Airflow 3.3 may queue it again before it has seen the
+    # first worker exit, take that exit for a death, and spend a spare try, which re-attaches.
+    run = watching(cluster, workspace, run, "deferred" if deferrable else "running", 2)
+    cluster.mark_failed(run, the_task(run).task_id)
     cluster.until(lambda: not workspace.active(), "the run to be cancelled", timeout=90)
     first, second = workspace.executions()
     assert (first.state, second.state, first.end <= second.start) == (State.CANCELED, State.CANCELED, True)
@@ -135,5 +142,5 @@ def test_the_worked_example_ends_the_same_in_all_four_combinations(cluster, work
         assert {key: runs["tasks", backend].states[key] for key in expected} == in_airflow
     [hybrid] = [run for run in workspace.runs() if run.name == example.name]
     assert hybrid.states == expected
-    local = runs["job", "local"].instances[0].xcoms["return_value"]
+    local = the_task(runs["job", "local"]).xcoms["return_value"]
     assert {entry["task_key"]: entry["state"]["result_state"] for entry in local["tasks"]} == expected
