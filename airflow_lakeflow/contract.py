@@ -28,6 +28,8 @@ class Role(StrEnum):
     """The mapped task of a for each. Its instances may fail, and with no items it is skipped."""
     LOOP = "loop"
     """Mirrors a for each task: it fails if an iteration did, or if the inputs were bad."""
+    END = "end"
+    """Runs last, even after a cancel. It fails if a leaf above it did, or if the job was cut short."""
 
 
 WAIT = "lakeflow.wait"
@@ -37,7 +39,9 @@ START = "lakeflow.start"
 """Where a job starts, if that is later than its DAG run."""
 END = "lakeflow.end"
 RESULT = "lakeflow.result"
-DEADLINE = "lakeflow.deadline"
+"""The leaf that gives the DAG run the state of `END`."""
+EXIT = "lakeflow.exit"
+"""What the tasks after a task group depend on."""
 PROBLEM = "lakeflow.problem"
 """The one task of a job that could not be translated."""
 

@@ -144,3 +144,17 @@ def has_queued_run(dag_id: str) -> bool:
     if AIRFLOW_3:
         return bool(_task_runner().get_dr_count(dag_id=dag_id, states=["queued"]))
     return bool(import_module("airflow.models.dagrun").DagRun.find(dag_id=dag_id, state="queued"))
+
+
+@_private
+def is_tested_alone(context: Any) -> bool:
+    """Whether this is `airflow tasks test`, which runs one task whatever the states around it."""
+    return bool(context.get("test_mode")) or context["ti"].run_id.startswith("__airflow_temporary_run_")
+
+
+@_private
+def skipped_by(ti: Any, branch: Any) -> set[str]:
+    """The tasks that a branch or short-circuit operator has skipped. Empty for any other operator."""
+    choice = ti.xcom_pull(task_ids=branch.task_id, key="skipmixin_key", map_indexes=-1) or {}
+    passed_over = branch.downstream_task_ids - set(choice["followed"]) if "followed" in choice else ()
+    return {*passed_over, *choice.get("skipped", ())}

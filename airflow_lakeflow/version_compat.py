@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, NoReturn
 
@@ -32,6 +32,18 @@ NO_RETRY_POLICY = {"retry_policy": None} if AIRFLOW_VERSION >= (3, 3) else {}
 START_DATE = None if AIRFLOW_3 else datetime(1970, 1, 1, tzinfo=UTC)
 
 
+class Reschedulable(BaseOperator):
+    """Makes Airflow 2 honour the time that an operator asks to be rescheduled for, as it does for sensors."""
+
+    if not TYPE_CHECKING and not AIRFLOW_3:
+        deps = BaseOperator.deps | {import_module("airflow.sensors.base").ReadyToRescheduleDep()}
+        reschedule = True
+
+        @classmethod
+        def get_serialized_fields(cls):
+            return super().get_serialized_fields() | {"reschedule"}
+
+
 def _task_exception(name: str) -> type[BaseException]:
     module = import_module("airflow.sdk.exceptions" if AIRFLOW_VERSION >= (3, 2) else "airflow.exceptions")
     found: type[BaseException] = getattr(module, name)
@@ -46,6 +58,11 @@ def fail_task(message: str) -> NoReturn:
 def skip_task(message: str) -> NoReturn:
     """End the running task as skipped."""
     raise _task_exception("AirflowSkipException")(message)
+
+
+def reschedule_task(seconds: float) -> NoReturn:
+    """Give up the worker, and start the same try again a little later."""
+    raise _task_exception("AirflowRescheduleException")(datetime.now(UTC) + timedelta(seconds=seconds))
 
 
 def terminate_task() -> NoReturn:

@@ -90,6 +90,7 @@ def test_a_private_call_that_breaks_fails_the_task_and_neither_launches_nor_canc
     broken = """
 from airflow_lakeflow import internals
 from airflow_lakeflow.runtime.databricks import waiter
+from airflow_lakeflow.runtime.ending import end_job
 
 def stopped(self, *_):
     # As if Airflow had renamed what `internals` imports, and then asked the task to stop.
@@ -105,7 +106,14 @@ def execute(context, **_):
     finally:
         waiter.Waiter.wait, internals.import_module = kept
 
-dag.get_task("a").execute = execute
+def end(context, **_):
+    kept, internals.import_module = internals.import_module, lambda name: object()
+    try:
+        end_job(context["task"], context)
+    finally:
+        internals.import_module = kept
+
+dag.get_task("a").execute, dag.get_task("lakeflow.end").execute = execute, end
 """
     workspace.script("a", seconds=600)
     failed = workspace.run(dag_source(job(task("a", max_retries=2))) + broken).task("a")

@@ -21,12 +21,13 @@ class Builder:
         """The keyword arguments of the DAG."""
         return {name: self._value(value) for name, value in self._plan.dag_arguments.items()}
 
-    def add_tasks(self, dag: Any, task_group: Any) -> None:
-        """Add every node and edge to a task group of a DAG."""
+    def add_tasks(self, dag: Any, task_group: Any) -> dict[str, Any]:
+        """Add every node and edge to a task group of a DAG. Returns the operators by node id."""
         for node in self._plan.nodes:
             task = self._tasks[node.id] = self._task(node, dag, task_group)
             if node.upstream:
                 task.set_upstream([self._tasks[upstream] for upstream in node.upstream])
+        return self._tasks
 
     def _task(self, node: Node, dag: Any, task_group: Any) -> Any:
         # A task's settings are the user's JSON and can be large, so they are not searched for objects.

@@ -4,8 +4,10 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from airflow_lakeflow.contract import END
 from airflow_lakeflow.dags.builder import Builder
 from airflow_lakeflow.dags.planning import find_job, take_options, unblocked
+from airflow_lakeflow.operators.end import LakeflowResultGate
 from airflow_lakeflow.spec.model import Job
 from airflow_lakeflow.translate.plan import safe_id
 from airflow_lakeflow.translate.planner import plan_job
@@ -23,6 +25,8 @@ class LakeflowTaskGroup(TaskGroup):
     :param variables: bundle variables.
     :param group_id: the job's key by default.
     :param trigger_rule: when the job starts, given the tasks before it.
+    :param fail_dag_run: whether the DAG run fails whenever the job does. Without it, later tasks can make
+        up for a failed job, but a cancel and then a clear can leave an unfinished job green.
     :param arguments: the fields of `translate.options.Options`, and any argument of `TaskGroup`.
     """
 
@@ -35,6 +39,7 @@ class LakeflowTaskGroup(TaskGroup):
         variables: Mapping[str, str] | None = None,
         group_id: str | None = None,
         trigger_rule: str = "all_success",
+        fail_dag_run: bool = True,
         **arguments: Any,
     ) -> None:
         options = take_options(arguments)
@@ -42,8 +47,14 @@ class LakeflowTaskGroup(TaskGroup):
         super().__init__(group_id=group_id or safe_id(found.key).replace(".", "_"), **arguments)
         plan = unblocked(plan_job(found, options, group=self.group_id))
         plan.nodes[0].trigger_rule = trigger_rule
+        result = plan.nodes.pop()
         builder = Builder(plan)
         for name, param in builder.config.params.items():
             if name not in self.dag.params:
                 self.dag.params[name] = param
-        builder.add_tasks(self.dag, self)
+        end = builder.add_tasks(self.dag, self)[END]
+        end.is_teardown = fail_dag_run
+        if fail_dag_run:
+            # Outside every group. Below a teardown, Airflow would take the job's leaves for the group's.
+            result_id = self.child_id(result.id)  # type: ignore[no-untyped-call]
+            end >> LakeflowResultGate(task_id=result_id, dag=self.dag, task_group=self.dag.task_group)

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 
 from airflow_lakeflow.equivalence.model.faults import Mishap, TaskFault
-from airflow_lakeflow.equivalence.model.trigger_rules import FAILED, RUNS, SKIPPED, SUCCESS, UPSTREAM_FAILED
 from airflow_lakeflow.semantics.retries import UNLIMITED
 from airflow_lakeflow.semantics.states import State
+from airflow_lakeflow.trigger_rules import FAILED, RUNS, SKIPPED, SUCCESS, UPSTREAM_FAILED
 from airflow_lakeflow.wording import joined
 
 _LAKEFLOW_DOES = {

@@ -6,7 +6,7 @@ from typing import Any
 
 from airflow_lakeflow.contract import BACKENDS, Role
 from airflow_lakeflow.operators.config import JobConfig
-from airflow_lakeflow.version_compat import NO_RETRY_POLICY, BaseOperator
+from airflow_lakeflow.version_compat import NO_RETRY_POLICY, BaseOperator, Reschedulable
 
 UNINHERITED: dict[str, Any] = {
     "trigger_rule": "all_success",
@@ -21,6 +21,9 @@ UNINHERITED: dict[str, Any] = {
     **NO_RETRY_POLICY,
 }
 """These come from the operator's own arguments only, never from `default_args` or `airflow.cfg`."""
+
+SILENT: dict[str, Any] = {"on_failure_callback": None, "email_on_failure": False}
+"""For a node whose failure another one shows too, so that `default_args` alert once."""
 
 
 def own_arguments(job: JobConfig, given: dict[str, Any]) -> dict[str, Any]:
@@ -65,7 +68,7 @@ class QuickEdges(BaseOperator):
         return others if all(near) else []
 
 
-class LakeflowOperator(QuickEdges):
+class LakeflowOperator(QuickEdges, Reschedulable):
     """The base of every operator that runs on a worker. It has no `__init__`, as each level slows parsing."""
 
     role = Role.STEP
@@ -73,8 +76,16 @@ class LakeflowOperator(QuickEdges):
     job: JobConfig
     task_key: str
     """The key of the Lakeflow task that it mirrors. Other nodes have their own id here."""
+    kind = ""
+    run_if: str | None = None
+    """Only for the label. The trigger rule and the gates above decide when the task runs."""
     stop: Callable[[], None] | None = None
     """Set while work is going, to end it."""
+
+    @property
+    def operator_name(self) -> str:
+        """The subtitle in Airflow's graph: what the node is, and any unusual `run_if`."""
+        return ", ".join(filter(None, (self.kind or self.task_type, self.run_if)))
 
     def on_kill(self) -> None:
         """End the task's work, because a person or a timeout ended the task."""
@@ -86,11 +97,12 @@ class LakeflowStepOperator(LakeflowOperator):
     """The base of the small steps that need only their job.
 
     :param job: the job's shared configuration.
+    :param run_if: the Lakeflow task's `run_if`, to show in the graph.
     """
 
     ui_color = "#f0ede4"
 
-    def __init__(self, *, job: JobConfig, **kwargs: Any) -> None:
+    def __init__(self, *, job: JobConfig, run_if: str | None = None, **kwargs: Any) -> None:
         super().__init__(**own_arguments(job, kwargs))
-        self.job = job
+        self.job, self.run_if = job, run_if
         self.task_key = kwargs["task_id"]

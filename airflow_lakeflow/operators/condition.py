@@ -15,7 +15,7 @@ class LakeflowConditionOperator(LakeflowStepOperator):
     """
 
     role = Role.CONDITION
-    custom_operator_name = "if/else"
+    kind = "if/else"
     ui_color = "#fff2cc"
 
     def __init__(self, *, left: str, op: str, right: str, **kwargs: Any) -> None:
@@ -36,7 +36,7 @@ class LakeflowOutcomeOperator(LakeflowStepOperator):
     """
 
     role = Role.OUTCOME
-    custom_operator_name = "branch"
+    kind = "branch"
 
     def __init__(self, *, outcome: str, **kwargs: Any) -> None:
         super().__init__(**kwargs)

@@ -1,4 +1,4 @@
-"""The job's timeout, where `dagrun_timeout` cannot stand for it."""
+"""The job's timeout, for a job that starts later than its DAG run."""
 
 from typing import Any
 
@@ -16,7 +16,7 @@ class LakeflowStartOperator(LakeflowStepOperator):
 
 
 class LakeflowDeadlineOperator(LakeflowStepOperator):
-    """Fails if the job's timeout has passed."""
+    """Fails if the job's timeout has passed. Only DAG files without a `LakeflowEndOperator` hold one."""
 
     def execute(self, context: Any) -> None:
         """Check the time."""

@@ -11,7 +11,7 @@ class LakeflowDisabledOperator(LakeflowStepOperator):
     """Always ends skipped. It keeps the task's place, so later tasks still wait for earlier ones."""
 
     role = Role.DISABLED
-    custom_operator_name = "disabled"
+    kind = "disabled"
 
     def execute(self, context: Any) -> None:
         """Skip."""

@@ -3,7 +3,7 @@
 from typing import Any
 
 from airflow_lakeflow.contract import Role
-from airflow_lakeflow.operators.base import LakeflowStepOperator, own_arguments
+from airflow_lakeflow.operators.base import SILENT, LakeflowStepOperator, own_arguments
 from airflow_lakeflow.operators.config import JobConfig
 from airflow_lakeflow.operators.task import LakeflowTaskOperator
 
@@ -56,7 +56,7 @@ class LakeflowIterationOperator(LakeflowTaskOperator):
     @classmethod
     def partial(cls, *, job: JobConfig, **kwargs: Any) -> Any:
         """The scheduler reads a mapped task's `retries` and the like from here, not from `__init__`."""
-        arguments = own_arguments(job, kwargs)
+        arguments = own_arguments(job, SILENT | kwargs)
         del arguments["multiple_outputs"]
         return super().partial(job=job, max_retries=kwargs.get("retries", 0), **arguments)
 
@@ -65,7 +65,7 @@ class LakeflowLoopOperator(LakeflowStepOperator):
     """Stands for the whole for each: fails if an iteration did, or if the inputs were bad."""
 
     role = Role.LOOP
-    custom_operator_name = "for each"
+    kind = "for each"
     ui_color = "#dceaf7"
 
     def execute(self, context: Any) -> None:

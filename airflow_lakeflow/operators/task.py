@@ -19,6 +19,7 @@ class LakeflowTaskOperator(LakeflowOperator):
     :param retries: the Lakeflow task's retries. They are kept as `max_retries`, apart from Airflow's own
         `retries`, which gain the spare tries and which a cluster policy may change.
     :param task_key: the Lakeflow task's key, if that is not the `task_id`.
+    :param run_if: its `run_if`, to show in the graph.
     :param local_file: the task's notebook or script, relative to the job's `root`.
     :param child: the job that a Run Job task runs on the local backend.
     :param publishes: the task values that later tasks read. On Databricks the bridge fetches them.
@@ -40,6 +41,7 @@ class LakeflowTaskOperator(LakeflowOperator):
         job: JobConfig,
         settings: Mapping[str, Any],
         task_key: str | None = None,
+        run_if: str | None = None,
         local_file: str | None = None,
         child: Mapping[str, Any] | None = None,
         publishes: Sequence[str] = (),
@@ -54,6 +56,7 @@ class LakeflowTaskOperator(LakeflowOperator):
         self.job = job
         self.settings = settings
         self.task_key = task_key or kwargs["task_id"]
+        self.run_if = run_if
         self.local_file = local_file
         self.child = child
         self.publishes = publishes
@@ -65,10 +68,9 @@ class LakeflowTaskOperator(LakeflowOperator):
             self.operator_extra_links = ()
 
     @property
-    def operator_name(self) -> str:
-        """The subtitle in Airflow's graph: the task's type, and any unusual trigger rule."""
-        kind, rule = task_type(self.settings) or "task", self.trigger_rule.value
-        return kind.removesuffix("_task").replace("_", " ") + ("" if rule == "all_success" else f", {rule}")
+    def kind(self) -> str:  # type: ignore[override]
+        """The task's type."""
+        return (task_type(self.settings) or "task").removesuffix("_task").replace("_", " ")
 
     def execute(self, context: Any) -> None:
         """Make one attempt."""

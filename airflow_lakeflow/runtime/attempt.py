@@ -4,14 +4,18 @@ from typing import Any
 
 from airflow_lakeflow.contract import BACKENDS
 from airflow_lakeflow.runtime.backend import Attempts, Event
-from airflow_lakeflow.runtime.context import RunContext, too_late
+from airflow_lakeflow.runtime.context import RunContext
 from airflow_lakeflow.runtime.entry import running
 from airflow_lakeflow.runtime.for_each import enter_iteration
-from airflow_lakeflow.runtime.nodes import Node, TaskNode
+from airflow_lakeflow.runtime.nodes import Node, TaskNode, argument
+from airflow_lakeflow.runtime.readiness import await_turn
 from airflow_lakeflow.semantics.retries import RetryPolicy, retry_policy
 from airflow_lakeflow.semantics.states import State
 from airflow_lakeflow.semantics.task_types import NOTEBOOK
 from airflow_lakeflow.version_compat import fail_task
+
+_WRITTEN = ("settings", "inputs", "condition")
+"""The arguments of operators that may hold references."""
 
 
 class AttemptFailedError(Exception):
@@ -30,6 +34,8 @@ def run_task(node: TaskNode, context: Any, event: Event) -> None:
         run.check_tasks_mode()
         if node.position is not None:
             enter_iteration(run, node.position)
+        if not event:
+            run.warn_if_undated(argument(task, name) for task in run.records.operators for name in _WRITTEN)
         policy = retry_policy(node.settings)._replace(retries=node.max_retries)
         with run.backend.attempts(node, policy, event) as attempts:
             _make_attempts(run, node, policy, attempts)
@@ -44,13 +50,16 @@ def _make_attempts(run: RunContext, node: TaskNode, policy: RetryPolicy, attempt
     path = node.settings.get(NOTEBOOK, {}).get("notebook_path", "")
     while True:
         task = run.current_task(ti.try_number - run.tries + number, number, path)
+        if attempts.prepare():
+            await_turn(run)
         ending = attempts.make(number, task)
         result = ending.result
         retrying = policy.retries_after(result.state, number) and not ending.final
         end = policy.next_start(ending.start, ending.end) if retrying else ending.end
         if result.state is not State.SUCCESS and run.is_late(end):
-            result, retrying = too_late()._replace(values=result.values), False
+            result, retrying = run.too_late()._replace(values=result.values), False
         run.publish(result, task._replace(run_id=ending.run_id or task.run_id), ending.resolved, end)
+        run.log.info("Attempt %s ended %s.", number, result.state)
         if not retrying:
             attempts.close()
             return run.conclude(result)
@@ -59,4 +68,3 @@ def _make_attempts(run: RunContext, node: TaskNode, policy: RetryPolicy, attempt
         # An attempt gets an Airflow try of its own while that leaves the spare tries untouched.
         if ti.max_tries - ti.try_number >= BACKENDS[run.job.backend].spare_tries:
             raise AttemptFailedError(f"{result.state}: {result.message}")
-        run.log.info("Attempt %s ended %s. Another follows.", number - 1, result.state)

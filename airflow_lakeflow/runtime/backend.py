@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager
 from datetime import datetime
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 from airflow_lakeflow.runs.result import Result
-from airflow_lakeflow.runtime.nodes import TaskNode
+from airflow_lakeflow.runtime.nodes import Instance, TaskNode
 from airflow_lakeflow.semantics.references.scope import CurrentTask, Scope
 from airflow_lakeflow.semantics.retries import RetryPolicy
 
@@ -40,6 +40,9 @@ class Attempts(Protocol):
 
     def reached(self) -> int:
         """The attempt that this try begins with."""
+
+    def prepare(self) -> bool:
+        """Wait until the next attempt could start, and say so. False if it has been started already."""
 
     def make(self, number: int, task: CurrentTask) -> Ending:
         """Start an attempt, or find it again, and wait for its end."""
@@ -95,5 +98,10 @@ class Backend(ABC):
     def check_operands(self, resolved: Mapping[str, Any] | None) -> None:  # noqa: B027
         """Raise `TaskError` if real work must not follow from comparing an if/else's operands."""
 
-    def skip_if_lakeflow_ran(self) -> None:  # noqa: B027
-        """Skip the task if Lakeflow's own calendar has run this DAG run's tick."""
+    def declined(self) -> Result | None:
+        """How this DAG run ends if it is not to do the job's work: EXCLUDED, or as Lakeflow's run did."""
+        return None
+
+    def stop_leftovers(self, instances: Sequence[Instance]) -> bool:
+        """End the work of task instances that Airflow counts as finished. Says whether that took a wait."""
+        return False

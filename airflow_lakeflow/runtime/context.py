@@ -1,7 +1,7 @@
 """A DAG run seen as a run of a Lakeflow job, from inside one of its tasks."""
 
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
 from functools import cached_property
@@ -17,6 +17,7 @@ from airflow_lakeflow.runtime.records import Record, Records
 from airflow_lakeflow.runtime.schedule.occasion import Occasion
 from airflow_lakeflow.semantics.references.parameters import run_parameters
 from airflow_lakeflow.semantics.references.scope import CurrentTask, Iteration, Scope, Trigger
+from airflow_lakeflow.semantics.references.syntax import find_references
 from airflow_lakeflow.semantics.references.values import as_text
 from airflow_lakeflow.semantics.states import State
 from airflow_lakeflow.version_compat import fail_task
@@ -42,6 +43,8 @@ class RunContext:
         self.iteration: Iteration | None = None
         self.iterations = 0
         """How many items the for each of `iteration` has."""
+        self.loop_start: float | None = None
+        self.loop_deadline: float | None = None
         self.entered = time.time()
         self.backend = backend(self)
 
@@ -116,11 +119,37 @@ class RunContext:
         )
         return min((limit for limit in limits if limit is not None), default=None)
 
-    def is_late(self, moment: float | None = None) -> bool:
-        """Whether the run was stopped before a moment, which is now unless given."""
-        return (
-            self.deadline is not None and (self.backend.now() if moment is None else moment) > self.deadline
+    @property
+    def stop_time(self) -> float | None:
+        """When this task's work is stopped: at the job's deadline, or at that of its loop."""
+        return min(
+            (limit for limit in (self.deadline, self.loop_deadline) if limit is not None), default=None
         )
+
+    def is_late(self, moment: float | None = None) -> bool:
+        """Whether the work was to be stopped before a moment, which is now unless given."""
+        return (
+            self.stop_time is not None and (self.backend.now() if moment is None else moment) > self.stop_time
+        )
+
+    def too_late(self) -> Result:
+        """The result of a task that was stopped, or kept from starting, at `stop_time`."""
+        if self.stop_time != self.deadline:
+            return Result(State.CANCELED, "Its for each timed out.")
+        if self.deadline == self.backend.cancel_at:
+            return Result(State.CANCELED, "The run was canceled.")
+        return Result(State.CANCELED, f"The job timed out after {self.job.timeout_seconds} s.")
+
+    def warn_if_undated(self, texts: Iterable[Any]) -> None:
+        """In a backfill, look for the date in the job's parameters and in `texts`."""
+        if self.occasion.run_type != "backfill" or self.job.overrides:
+            return
+        paths = (found.path for found in find_references([self.job.parameters | self.overrides, *texts]))
+        if not any(path[0] == "backfill" or path[:3] == ("job", "trigger", "time") for path in paths):
+            self.log.warning(
+                "Nothing in this job depends on the backfill's date, so every run gets the same parameters. "
+                "Set one to {{backfill.iso_date}}. In Airflow's form, also tick 'Override parameters'."
+            )
 
     def execution_count(self, executions: int) -> int:
         """Add to a count of real attempts the repairs before which the task was only marked."""
@@ -170,6 +199,9 @@ class RunContext:
     ) -> None:
         """Leave this attempt's record for later tasks."""
         task = task or self.current_task(self.ti.try_number, self.tries)
+        stopped_by = None
+        if result.state is State.CANCELED and self.is_late(end):
+            stopped_by = "job" if self.stop_time == self.deadline else "loop"
         record = Record(
             result,
             task.run_id,
@@ -179,17 +211,14 @@ class RunContext:
             repair=self.repair_count,
             position=self.iteration.position if self.iteration else None,
             job_start=self.start_time.isoformat(),
+            loop_start=self.loop_start,
+            stopped_by=stopped_by,
         )
         self.ti.xcom_push(key=RECORD_XCOM, value=record.to_xcom())
 
     def conclude(self, result: Result) -> None:
         """Return for a success; for anything else, fail the task with no retry."""
         if result.state is not State.SUCCESS:
-            fail_task(f"{result.state}: {result.message}")
+            fail_task(f"It ended {result.state}: {result.message}")
         if result.message:
             self.log.info("%s", result.message)
-
-
-def too_late() -> Result:
-    """The result of a task that the end of the whole run stopped, or kept from starting."""
-    return Result(State.CANCELED, "The run timed out or was canceled.")

@@ -6,21 +6,29 @@ from typing import Any
 from airflow_lakeflow.contract import LoopPart
 from airflow_lakeflow.engine.scenarios.playing import loop_inputs, timed_out
 from airflow_lakeflow.runs.result import Result
-from airflow_lakeflow.runtime.context import RunContext, too_late
+from airflow_lakeflow.runtime.context import RunContext
 from airflow_lakeflow.runtime.entry import running
 from airflow_lakeflow.runtime.nodes import Node
+from airflow_lakeflow.runtime.readiness import await_turn
 from airflow_lakeflow.runtime.records import Record
 from airflow_lakeflow.semantics.for_each import loop_result
 from airflow_lakeflow.semantics.references.scope import Iteration
-from airflow_lakeflow.semantics.references.values import TaskError
+from airflow_lakeflow.semantics.references.values import TaskError, input_text
 from airflow_lakeflow.semantics.states import State
-from airflow_lakeflow.version_compat import fail_task, max_map_length, skip_task
+from airflow_lakeflow.version_compat import fail_task, max_map_length, pull_mapped, skip_task
+
+_REPAIR_XCOM = "lakeflow_repair"
+_FAILURES_LOGGED = 20
 
 
 def list_slots(node: Node, context: Any, inputs: str) -> list[int]:
     """Record the items, and return one page of slots. Failing here would make the loop upstream_failed."""
     with running(node, context) as run:
         run.check_tasks_mode()
+        await_turn(run)
+        if run.is_late():
+            run.publish(run.too_late())
+            run.conclude(run.too_late())
         key = run.records.loop_of(node).task_key
         try:
             scope = run.scope(run.current_task(run.ti.try_number, 1)._replace(name=key))
@@ -32,7 +40,6 @@ def list_slots(node: Node, context: Any, inputs: str) -> list[int]:
             result = Result(State.SUCCESS, values={"items": items, "slots": slots})
         except TaskError as error:
             result = Result(State.FAILED, str(error))
-        result = too_late() if run.is_late() else result
         run.publish(result)
         return list(range(result.values.get("slots", 0)))
 
@@ -40,6 +47,7 @@ def list_slots(node: Node, context: Any, inputs: str) -> list[int]:
 def list_pages(node: Node, context: Any) -> list[int]:
     """The position of the first item of each page."""
     with running(node, context) as run:
+        await_turn(run)
         values = inputs_record(run).result.values
         return list(range(0, len(values["items"]), values["slots"])) if values.get("items") else [0]
 
@@ -51,58 +59,68 @@ def inputs_record(run: RunContext) -> Record:
 
 
 def enter_iteration(run: RunContext, position: int) -> None:
-    """Give the run its item, and hold it to the loop's timeout as well as the job's."""
-    record = inputs_record(run)
-    items = record.result.values["items"]
+    """Give the run its item, and show that in place of the map index."""
+    step = run.records.loop_part(run.node, LoopPart.INPUTS)
+    record = run.records.pushed(step.task_id)
+    items = record.result.values.get("items", ()) if record else ()
     if position >= len(items):
-        skip_task("The last page has no item for this slot.")
+        # The inputs may be about to be listed again.
+        run.iteration = Iteration(position, None)
+        await_turn(run)
+        inputs_record(run)
+        skip_task("The loop has no item for this slot.")
     run.iteration, run.iterations = Iteration(position, items[position]), len(items)
-    limits = [limit for limit in (run.deadline, _loop_deadline(run, record)) if limit is not None]
-    run.deadline = min(limits, default=None)
+    # As a variable, so that Jinja never reads the item as a template. Airflow keeps 250 characters.
+    run.context["lakeflow_item"] = input_text(items[position])[:200]
+    run.context["map_index_template"] = "{{ lakeflow_item }}"
+    if record and step.timeout_seconds:
+        run.loop_start = _loop_start(run, record)
+        run.loop_deadline = run.loop_start + step.timeout_seconds
 
 
-def loop_start(run: RunContext, inputs: Record) -> float:
-    """When the loop, or its repair, started on the run's clock."""
-    if inputs.repair == run.repair_count:
-        return inputs.end
-    return run.backend.on_clock(run.dag_run.start_date)
-
-
-def _loop_deadline(run: RunContext, inputs: Record) -> float | None:
-    timeout = run.records.loop_part(run.node, LoopPart.INPUTS).timeout_seconds
-    return loop_start(run, inputs) + timeout if timeout else None
+def _loop_start(run: RunContext, inputs: Record) -> float:
+    """When the loop, or its repair, started on the run's clock. Clearing other tasks is no repair."""
+    ti, cleared = run.ti, run.ti.try_number != run.tries
+    if inputs.repair == run.repair_count or not cleared:
+        return max(inputs.end, run.backend.on_clock(run.dag_run.start_date))
+    # Only iterations were cleared. The first of them to start sets the time for the others.
+    starts = pull_mapped(run.context, ti.task_id, _REPAIR_XCOM)
+    start: float = min(
+        (each["start"] for each in starts if each["repair"] == run.repair_count), default=run.backend.now()
+    )
+    ti.xcom_push(key=_REPAIR_XCOM, value={"repair": run.repair_count, "start": start})
+    return start
 
 
 def judge_loop(node: Node, context: Any) -> None:
     """Give the for each its state."""
     with running(node, context) as run:
+        await_turn(run)
         inputs, mapped = inputs_record(run), run.records.loop_part(node, LoopPart.ITERATION)
         result, end = inputs.result, None
         if result.state is State.SUCCESS:
             states = run.records.states(mapped.task_id)
             ended = [states.get(position) for position in range(len(result.values["items"]))]
-            if not set(ended) <= {"success", "failed", "skipped", "upstream_failed"}:
-                # A clear of only the failed tasks leaves the gate above this one as it was.
-                fail_task("The iterations have not finished. Clear this task again when they have.")
             result = Result(*loop_result([State.SUCCESS if s == "success" else State.FAILED for s in ended]))
-            result, end = _with_deadlines(run, inputs, mapped.task_id, result)
-        if result.state is State.FAILED and inputs.result.state is State.SUCCESS:
-            run.log.info("To repair the loop, clear the failed instances of %s.", mapped.task_id)
+            result, end = _with_iterations(run, mapped.task_id, result)
         run.publish(result, end=end)
         run.conclude(result)
 
 
-def _with_deadlines(
-    run: RunContext, inputs: Record, mapped_id: str, result: Result
-) -> tuple[Result, float | None]:
-    """Relabel a loop that a timeout stopped, and say when it ended."""
-    own = _loop_deadline(run, inputs)
-    if own is None and run.deadline is None:
+def _with_iterations(run: RunContext, mapped_id: str, result: Result) -> tuple[Result, float | None]:
+    """Log the iterations that failed, relabel a loop that a timeout stopped, and say when it ended."""
+    timeout = run.records.loop_part(run.node, LoopPart.INPUTS).timeout_seconds
+    if result.state is State.SUCCESS and run.deadline is None:
         return result, None
-    ends = (record.end for record in run.records.iterations(mapped_id) if record.repair == run.repair_count)
-    end = max(ends, default=loop_start(run, inputs))
-    if result.state is not State.SUCCESS and own is not None and end > own:
-        result, end = timed_out(own - loop_start(run, inputs)), own
-    if result.state is not State.SUCCESS and run.deadline is not None and end > run.deadline:
-        result = too_late()
-    return result, end
+    records = run.records.iterations(mapped_id)
+    end = max((record.end for record in records if record.repair == run.repair_count), default=None)
+    failed = [record for record in records if record.result.state is not State.SUCCESS]
+    for record in failed[:_FAILURES_LOGGED]:
+        run.log.error("%s[%s] ended %s: %s", mapped_id, record.position, *record.result[:2])
+    if result.state is State.SUCCESS:
+        return result, end
+    run.log.info("To repair the loop, clear the failed instances of %s with downstream.", mapped_id)
+    if any(record.stopped_by == "job" for record in failed) and run.is_late(end):
+        return run.too_late(), end
+    starts = [record.loop_start or 0 for record in failed if record.stopped_by == "loop"]
+    return (timed_out(timeout), max(starts) + timeout) if starts else (result, end)

@@ -5,6 +5,9 @@ from typing import Any, Protocol
 
 from airflow_lakeflow.contract import JobFields
 
+Instance = tuple[str, int]
+"""A task id and a map index."""
+
 
 class Node(Protocol):
     """Any of our operators that runs on a worker."""

@@ -18,6 +18,7 @@ from airflow_lakeflow.semantics.states import AIRFLOW_STATE, State
 from airflow_lakeflow.version_compat import pull_mapped
 
 _FROM_AIRFLOW = {"success": State.SUCCESS, "failed": State.FAILED, "skipped": State.EXCLUDED}
+_SERVING = (Role.STEP, Role.OUTCOME, Role.END)
 
 
 class Record(NamedTuple):
@@ -33,6 +34,10 @@ class Record(NamedTuple):
     repair: int = 0
     position: int | None = None
     job_start: str | None = None
+    loop_start: float | None = None
+    """When an iteration's loop, or its repair, started."""
+    stopped_by: str | None = None
+    """`job` or `loop`, if the timeout of one ended it."""
 
     def to_xcom(self) -> dict[str, Any]:
         """The form that is pushed."""
@@ -67,7 +72,7 @@ class Records:
     @cached_property
     def by_key(self) -> dict[str, Any]:
         """The operator that mirrors each Lakeflow task, nested tasks included."""
-        mirrors = [task for task in self.operators if argument(task, "role") not in (Role.STEP, Role.OUTCOME)]
+        mirrors = [task for task in self.operators if argument(task, "role") not in _SERVING]
         mirrors.sort(key=lambda task: argument(task, "role") is not Role.ITERATION)
         return {argument(task, "task_key"): task for task in mirrors}
 
@@ -140,6 +145,16 @@ class Records:
             return self.facts(key).values
         except TaskError:
             return {}
+
+    def condition_of(self, branch: Any) -> Any:
+        """The if/else that a branch belongs to."""
+        return next(
+            task for task in self.operators if part_id(task.task_id, branch.outcome) == branch.task_id
+        )
+
+    def outcome(self, condition: Any) -> str | None:
+        """The outcome that an if/else last gave. One that was only marked has none."""
+        return record.result.outcome if (record := self.pushed(condition.task_id)) else None
 
     def loop_of(self, task: Any) -> Any:
         """The for each that a node is, or is a part of."""

@@ -4,12 +4,11 @@ from collections.abc import Mapping
 from datetime import UTC, datetime
 from typing import Any
 
-from airflow_lakeflow.contract import part_id
 from airflow_lakeflow.engine.scenarios.playing import run_condition
 from airflow_lakeflow.runs.result import Result
-from airflow_lakeflow.runtime.context import too_late
 from airflow_lakeflow.runtime.entry import running
 from airflow_lakeflow.runtime.nodes import Node
+from airflow_lakeflow.runtime.readiness import await_turn
 from airflow_lakeflow.semantics.references.values import TaskError
 from airflow_lakeflow.semantics.states import State
 from airflow_lakeflow.version_compat import fail_task, skip_task
@@ -19,6 +18,7 @@ def evaluate_condition(node: Node, context: Any, condition: Mapping[str, Any]) -
     """Evaluate an if/else task, and return its outcome."""
     with running(node, context) as run:
         run.check_tasks_mode()
+        await_turn(run)
         backend, task = run.backend, run.current_task(run.ti.try_number, 1)
         try:
             script, earlier = backend.script(node.task_key), run.ti.try_number - 1
@@ -26,7 +26,7 @@ def evaluate_condition(node: Node, context: Any, condition: Mapping[str, Any]) -
             backend.check_operands(resolved)
         except TaskError as error:
             result, resolved = Result(State.FAILED, str(error)), None
-        result = too_late() if run.is_late() else result
+        result = run.too_late() if run.is_late() else result
         run.publish(result, task, resolved)
         run.conclude(result)
         return result.outcome
@@ -35,9 +35,9 @@ def evaluate_condition(node: Node, context: Any, condition: Mapping[str, Any]) -
 def take_branch(node: Node, context: Any, wanted: str) -> None:
     """Skip unless the if/else above gave this branch's outcome."""
     with running(node, context) as run:
-        [condition] = (t for t in run.records.operators if part_id(t.task_id, wanted) == node.task_id)
-        record = run.records.of(condition.task_id)
-        outcome = record and record.result.outcome
+        await_turn(run)
+        condition = run.records.condition_of(node)
+        outcome = run.records.outcome(condition)
         if outcome is None:
             fail_task(f"{condition.task_key} has no outcome. Clear it, so that it is evaluated.")
         if outcome != wanted:
@@ -56,4 +56,4 @@ def check_deadline(node: Node, context: Any) -> None:
     """Fail if the job's timeout has passed."""
     with running(node, context) as run:
         if run.is_late():
-            run.conclude(too_late())
+            run.conclude(run.too_late())

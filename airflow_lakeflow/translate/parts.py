@@ -45,11 +45,15 @@ class Part(ABC):
         """Further `JobConfig` arguments in the order of printing, with the `calendar` among them."""
 
     @abstractmethod
-    def nodes(self, config: Call, after: list[str], *, embedded: bool, closed: bool) -> list[Node]:
-        """The job's nodes, below the one in `after`, if any. With `closed`, the last is its result."""
+    def nodes(self, config: Call, after: list[str]) -> list[Node]:
+        """The job's nodes, below the one in `after`, if any."""
 
-    def dag_arguments(self, *, timed: bool) -> dict[str, Any]:
-        """`timed` says that the job starts when the DAG run does, so that one timeout serves both."""
+    def start(self, config: Call, after: list[str], *, embedded: bool) -> list[Node]:
+        """A node at which the job starts, if one is needed below `after` or at the top of a task group."""
+        return [gate(START, "all_success", [])] if embedded else []
+
+    def dag_arguments(self) -> dict[str, Any]:
+        """Further arguments of the DAG."""
         return {}
 
     def rule_findings(self, reading: Reading | None, doubts: Collection[str]) -> Iterator[Finding]:
@@ -72,7 +76,7 @@ class WholeJob(Part):
         """Further arguments of the operator."""
         return {}
 
-    def nodes(self, config: Call, after: list[str], *, embedded: bool, closed: bool) -> list[Node]:
+    def nodes(self, config: Call, after: list[str]) -> list[Node]:
         """The one node."""
         node_id, arguments = (
             safe_id(self.job.key).replace(".", "_"),
@@ -91,23 +95,22 @@ class EachTask(Part):
     def work_arguments(self, task: Task) -> Mapping[str, Any]:
         """Further arguments of the operator that does a task's work."""
 
-    def nodes(self, config: Call, after: list[str], *, embedded: bool, closed: bool) -> list[Node]:
-        """The wired tasks, below a node at which the job starts where that is later than the DAG run."""
-        builder, entry = TaskNodes(self.job, self.options, self.selection, config, self.work_arguments), []
+    def nodes(self, config: Call, after: list[str]) -> list[Node]:
+        """The wired tasks."""
+        reading = (self._disputed and self.options.excluded) or Reading.DOCUMENTED
+        return self._builder(config).build(reading, next(iter(after), None))
+
+    def start(self, config: Call, after: list[str], *, embedded: bool) -> list[Node]:
+        """A job that starts later than its DAG run notes the time, if it has a timeout."""
         if (after or embedded) and self.job.settings.get("timeout_seconds"):
             comment = "The job's timeout counts from here."
-            entry = [builder.step(START, "deadline:LakeflowStartOperator", after, comment)]
-        elif embedded:
-            entry = [gate(START, "all_success", [])]
-        reading = self.options.excluded if self._disputed else None
-        guard = START if entry else next(iter(after), None)
-        return entry + builder.build(reading or Reading.DOCUMENTED, guard, closed=closed)
+            return [self._builder(config).step(START, "deadline:LakeflowStartOperator", after, comment)]
+        return super().start(config, after, embedded=embedded)
 
-    def dag_arguments(self, *, timed: bool) -> dict[str, Any]:
-        """The job's timeout, and room for all its tasks, as Lakeflow starts every task that is ready."""
-        timeout = timed and self.job.settings.get("timeout_seconds")
+    def dag_arguments(self) -> dict[str, Any]:
+        """Room for all the job's tasks, as Lakeflow starts every task that is ready."""
         width = sum(concurrency(task.body) if task.nested else 1 for task in self.job.tasks)
-        return given(
-            dagrun_timeout=timeout and Call("datetime:timedelta", {"seconds": timeout}),
-            max_active_tasks=width > _DEFAULT_MAX_ACTIVE_TASKS and width,
-        )
+        return given(max_active_tasks=width > _DEFAULT_MAX_ACTIVE_TASKS and width)
+
+    def _builder(self, config: Call) -> TaskNodes:
+        return TaskNodes(self.job, self.options, self.selection, config, self.work_arguments)

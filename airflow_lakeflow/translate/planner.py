@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
 from typing import Any
 
-from airflow_lakeflow.contract import RESULT
+from airflow_lakeflow.contract import END, EXIT, RESULT, Role
 from airflow_lakeflow.errors import InputError
 from airflow_lakeflow.findings import Finding, Level, verdict
 from airflow_lakeflow.semantics.selection import select
@@ -73,12 +73,14 @@ def plan_job(
         "tags": list(part.tags),
         **({"description": str(described).strip()[:1000]} if described else {}),
         **given(params=job.parameters and ConfigField("params")),
-        **part.dag_arguments(timed=not head),
+        **part.dag_arguments(),
         **calendar.dag_arguments,
     }
-    after = [node.id for node in head[-1:]]
-    body = part.nodes(plan.config, after, embedded=group is not None, closed=bool(tail or group))
-    plan.nodes = [*head, *body, *_after(body, tail)]
+    head += part.start(plan.config, [node.id for node in head[-1:]], embedded=group is not None)
+    entry = [node.id for node in head[-1:]]
+    body = part.nodes(plan.config, entry)
+    tail += [gate(EXIT, "all_success", [])] if group else []
+    plan.nodes = [*head, *body, *_ending(plan.config, entry, body, tail)]
     return plan
 
 
@@ -135,9 +137,17 @@ def _with_config(nodes: list[Node], config: Call) -> list[Node]:
     ]
 
 
-def _after(body: list[Node], tail: list[Node]) -> list[Node]:
-    """Hang nodes below the job's result, and keep that result as the DAG run's."""
-    if not tail:
-        return []
-    result = gate(RESULT, "all_success", [body[-1].id], "A leaf that fails when the job does.")
-    return [*(replace(node, upstream=[body[-1].id]) for node in tail), result]
+def _ending(config: Call, entry: list[str], body: list[Node], tail: list[Node]) -> list[Node]:
+    """The node that judges the run, the nodes that follow the job's result, and the DAG's last leaf."""
+    inner = {upstream for node in body for upstream in node.upstream}
+    end = Node(
+        END,
+        Role.END,
+        "airflow_lakeflow.operators.end:LakeflowEndOperator",
+        [*(node.id for node in body if node.id not in inner), *entry],
+        "all_done_setup_success",
+        arguments={"job": config},
+        comment="Runs even after a cancel, and fails unless the job has succeeded.",
+    )
+    result = Node(RESULT, Role.GATE, "airflow_lakeflow.operators.end:LakeflowResultGate", [END])
+    return [end, *(replace(node, upstream=[END]) for node in tail), result]

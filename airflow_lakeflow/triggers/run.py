@@ -52,7 +52,7 @@ class LakeflowRunTrigger(BaseTrigger):
 
     async def on_kill(self) -> None:
         """Cancel the run, because a person failed or cleared the task."""
-        await _in_thread(self._watcher.cancel)
+        await _in_thread(lambda: self._watcher.cancel("A person marked or cleared the task, or its DAG run."))
 
     async def cleanup(self) -> None:
         """Where triggers have no `on_kill`, the task's state tells a person's act from a restart."""

@@ -1,5 +1,8 @@
 """A request to a workspace that did not succeed."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 # What Databricks' own SDK retries whatever the status: `_is_retryable` in databricks/sdk/_base_client.py.
 _PASSING = (
     "worker environment",
@@ -15,6 +18,9 @@ NOT_FROM_THE_API = "NOT_FROM_THE_API"
 
 class ApiError(Exception):
     """`status` is None if no answer came, in which case the request may have been carried out."""
+
+    had_no_effect = False
+    """Set for a launch that surely started no run."""
 
     def __init__(
         self, request: str, status: int | None, code: str, message: str, retry_after: int = 0
@@ -47,3 +53,13 @@ class ApiError(Exception):
 def unusable(path: str, message: str) -> ApiError:
     """The error for a GET that succeeded, but whose answer is not whole or not what was asked for."""
     return ApiError(f"GET {path}", 200, "", message)
+
+
+@contextmanager
+def missing_ok() -> Iterator[None]:
+    """Leave the block, with no error, if what it asks for is not there."""
+    try:
+        yield
+    except ApiError as error:
+        if not error.missing:
+            raise

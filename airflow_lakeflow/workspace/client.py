@@ -73,7 +73,12 @@ class Client:
                 raise
         # An Airflow connection's credentials may have been rotated since it was read.
         self.__dict__.pop("_transport", None)
-        return self._transport.send(method, path, payload or {})
+        try:
+            return self._transport.send(method, path, payload or {})
+        except ApiError as error:
+            if error.status in (401, 403):
+                error.args = (f"{error} Check the Airflow connection {self.conn_id!r} and its permissions.",)
+            raise
 
     def call(self, method: str, path: str, payload: Mapping[str, Any] | None = None) -> Json:
         """Make a request that is safe to repeat, until it gets an answer."""
@@ -127,9 +132,16 @@ class Client:
         """Launch a run. The request's `idempotency_token` makes it safe to repeat."""
         assert request["idempotency_token"]
 
+        doubts: list[ApiError] = []
+
         def launch() -> int:
-            if run_id := self.request("POST", path, request).get("run_id"):
-                return int(run_id)
-            raise ApiError(f"POST {path}", None, "", "The answer has no run id")
+            try:
+                if run_id := self.request("POST", path, request).get("run_id"):
+                    return int(run_id)
+                raise ApiError(f"POST {path}", None, "", "The answer has no run id")
+            except ApiError as error:
+                error.had_no_effect = error.refused or (error.status in (401, 403) and not doubts)
+                doubts.append(error)
+                raise
 
         return self.patiently(launch)

@@ -37,6 +37,8 @@ class Watch(NamedTuple):
     """Cancel the run at this time."""
     not_before: float = 0
     """Go on waiting until this time, even if the run has ended."""
+    why: str = "It ran out of time."
+    """The reason to give for a cancel at the deadline."""
 
     def has_ended(self, run: Json) -> bool:
         """Whether this answer of `runs/get` is the last."""
@@ -70,13 +72,13 @@ class Watcher:
         self._answered = time.monotonic()
         return wait
 
-    def cancel(self) -> None:
+    def cancel(self, why: str) -> None:
         """Cancel the run, unless it has ended or a later repair has taken it over."""
 
         def attempt() -> None:
             run = self._get()
             if not self._watch.has_ended(run) and len(repairs_of(run)) <= self._watch.repairs:
-                self._cancel()
+                self._cancel(why)
 
         if self._watch.run_id:
             self._client.patiently(attempt, _CANCEL_PATIENCE_SECONDS)
@@ -89,7 +91,8 @@ class Watcher:
         limits = (watch.deadline, watch.timeout and started(run) + watch.timeout)
         left = min(filter(None, limits), default=float("inf")) - time.time()
         if left <= 0 and not self._cancelled:
-            self._cancel()
+            late = watch.deadline and watch.deadline <= time.time()
+            self._cancel(watch.why if late else f"It passed its timeout of {watch.timeout:g} s.")
         wait = self._client.pause(-left / 4 if self._cancelled else (time.time() - started(run)) / 10)
         return wait if self._cancelled else min(wait, left)
 
@@ -97,8 +100,8 @@ class Watcher:
         query = {"run_id": self._watch.run_id, "include_history": True}
         return self._client.request("GET", "2.2/jobs/runs/get", query)
 
-    def _cancel(self) -> None:
-        log.warning("Cancelling run %s.", self._watch.run_id)
+    def _cancel(self, why: str) -> None:
+        log.warning("Cancelling run %s: %s", self._watch.run_id, why)
         self._client.request("POST", "2.2/jobs/runs/cancel", {"run_id": self._watch.run_id})
         self._cancelled = True
 

@@ -9,6 +9,7 @@ import random
 from functools import cache
 from typing import NamedTuple
 
+from airflow.models.dagrun import DagRun
 from airflow.ti_deps.dep_context import DepContext
 from airflow.ti_deps.deps.trigger_rule_dep import TR, TriggerRuleDep
 from airflow.utils.state import TaskInstanceState
@@ -104,8 +105,8 @@ class SteppedDag:
     def run(self, outcome, seed=0):
         """Step a run in a random order of events.
 
-        `outcome(task_id)` is called when a task starts, gates too, and gives its end state. For a mapped
-        task it may give a list, with one state per instance; an empty list skips the task.
+        `outcome(task_id, states)` is called when a task starts, gates too, and gives its end state. For a
+        mapped task it may give a list, with one state per instance; an empty list skips the task.
         """
         return _Stepper(self.tasks, outcome, random.Random(seed)).finish()
 
@@ -123,8 +124,11 @@ class _Stepper:
             self.now, _, action, arguments = heapq.heappop(self.queue)
             action(*arguments)
         assert self.states.keys() == self.tasks.keys(), "Some tasks were never decided"
-        leaves = [task_id for task_id, task in self.tasks.items() if not task.downstream_task_ids]
-        failed = {state for leaf in leaves for state in self.instances[leaf]} & {"failed", "upstream_failed"}
+        stubs = [
+            _Instance(self.tasks[key], state) for key, states in self.instances.items() for state in states
+        ]
+        leaves = DagRun._tis_for_dagrun_state(None, dag=stubs[0].task.dag, tis=stubs)
+        failed = {leaf.state for leaf in leaves} & {"failed", "upstream_failed"}
         return SteppedRun("failed" if failed else "success", self.states, self.events)
 
     def later(self, spread, action, *arguments):
@@ -136,7 +140,7 @@ class _Stepper:
         decision = None if task_id in self.states else _decide(self.tasks[task_id], self.instances)
         if decision == RUNS:
             self.events.append(("start", task_id))
-            result = self.states[task_id] = self.outcome(task_id) or "skipped"
+            result = self.states[task_id] = self.outcome(task_id, self.states) or "skipped"
             ends = [result] if isinstance(result, str) else result
             self.instances[task_id] = [None] * len(ends)
             for index, state in enumerate(ends):

@@ -21,9 +21,10 @@ def layered(handlers, layers=50, width=20, parents=2):
     return job(*tasks)
 
 
-def test_default_conditions_need_no_extra_node_or_edge():
+def test_default_conditions_need_no_extra_node_or_edge_but_the_ending():
     the_job = layered(0)
-    nodes = local_plan(the_job).nodes
+    *nodes, end, result = local_plan(the_job).nodes
+    assert (set(end.upstream), result.upstream) == (set(the_job.leaves), ["lakeflow.end"])
     assert {node.id: node.upstream for node in nodes} == {
         each.task_key: [edge.task_key for edge in each.depends_on] for each in the_job.tasks
     }

@@ -149,9 +149,9 @@ def test_a_late_cancel_does_not_hit_a_later_repair(workspace):
     workspace.advance(10)
     workspace.script("a", seconds=600)
     workspace.call("POST 2.2/jobs/runs/repair", run_id=run_id, rerun_all_failed_tasks=True)
-    Watcher(workspace.client, Watch(run_id)).cancel()
+    Watcher(workspace.client, Watch(run_id)).cancel("As a test.")
     assert not workspace.received(CANCEL)
-    Watcher(workspace.client, Watch(run_id, repairs=1)).cancel()
+    Watcher(workspace.client, Watch(run_id, repairs=1)).cancel("As a test.")
     assert workspace.received(CANCEL) == [{"run_id": run_id}]
 
 

@@ -11,7 +11,7 @@ from airflow_lakeflow.contract import Role
 from airflow_lakeflow.equivalence.model.batches import Batch
 from airflow_lakeflow.equivalence.model.faults import Mishap, TaskFault
 from airflow_lakeflow.equivalence.model.graph import WORK, Graph, Vertex
-from airflow_lakeflow.equivalence.model.trigger_rules import (
+from airflow_lakeflow.trigger_rules import (
     FAILED,
     RUNS,
     SKIPPED,

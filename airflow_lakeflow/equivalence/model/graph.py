@@ -7,9 +7,9 @@ from typing import NamedTuple
 from airflow_lakeflow.contract import Role, part_id
 from airflow_lakeflow.equivalence.model.faults import Mishap, TaskFault
 from airflow_lakeflow.equivalence.model.lakeflow_side import Flow
-from airflow_lakeflow.equivalence.model.trigger_rules import RULES, Rule
 from airflow_lakeflow.semantics.states import RunIf
 from airflow_lakeflow.translate.plan import Node, Output, Plan
+from airflow_lakeflow.trigger_rules import RULES, Rule
 
 WORK = frozenset({Role.TASK, Role.CONDITION, Role.ITERATION, Role.LOOP})
 """The roles that do a Lakeflow task's work, and can fail."""
@@ -103,6 +103,8 @@ def plan_graph(plan: Plan) -> Graph:
 
 
 def _vertex(node: Node) -> Vertex:
+    if node.role is Role.END:
+        return end_vertex(node.id, node.upstream)
     return Vertex(
         node.id,
         # A task that skips the whole job does so where Lakeflow makes no run, which is no scenario.
@@ -114,6 +116,11 @@ def _vertex(node: Node) -> Vertex:
         outcome=node.arguments["outcome"] if node.role is Role.OUTCOME else None,
         items_from=next((value.node_id for value in node.expand.values() if isinstance(value, Output)), None),
     )
+
+
+def end_vertex(task_id: str, upstream: Iterable[str]) -> Vertex:
+    """In a run that nobody touches, a job's last task is unsuccessful exactly if one of its upstreams is."""
+    return Vertex(task_id, Role.STEP, tuple(upstream), "none_failed")
 
 
 def naive_graph(flow: Flow) -> Graph:

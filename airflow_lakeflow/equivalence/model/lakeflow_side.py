@@ -4,7 +4,6 @@ from typing import NamedTuple
 
 from airflow_lakeflow.equivalence.model.batches import Batch
 from airflow_lakeflow.equivalence.model.faults import Mishap, TaskFault
-from airflow_lakeflow.equivalence.model.trigger_rules import RUNS, UPSTREAM_FAILED, VERDICTS
 from airflow_lakeflow.semantics.job_result import job_result
 from airflow_lakeflow.semantics.retries import RetryPolicy, retry_policy
 from airflow_lakeflow.semantics.selection import select
@@ -12,6 +11,7 @@ from airflow_lakeflow.semantics.states import Reading, State
 from airflow_lakeflow.semantics.sweep import Decisions, Sweep
 from airflow_lakeflow.spec.model import Job
 from airflow_lakeflow.translate.options import Options
+from airflow_lakeflow.trigger_rules import RUNS, UPSTREAM_FAILED, VERDICTS
 
 
 class Flow:

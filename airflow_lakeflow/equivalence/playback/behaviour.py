@@ -8,11 +8,11 @@ from airflow_lakeflow.engine.scenarios.model import Scenario, TaskScript
 from airflow_lakeflow.engine.scenarios.playing import DEFAULT_SECONDS
 from airflow_lakeflow.equivalence.model.graph import WORK, Graph, Vertex
 from airflow_lakeflow.equivalence.model.lakeflow_side import Flow
-from airflow_lakeflow.equivalence.model.trigger_rules import FAILED, SUCCESS
 from airflow_lakeflow.equivalence.search.witnesses import MAX_ATTEMPTS
 from airflow_lakeflow.runs.model import Run, TaskRun
 from airflow_lakeflow.semantics.retries import RetryPolicy
 from airflow_lakeflow.semantics.states import SUCCEEDED, State
+from airflow_lakeflow.trigger_rules import FAILED, SUCCESS
 
 FINAL = "final"
 """A failure that is not retried."""

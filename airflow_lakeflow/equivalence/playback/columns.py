@@ -9,10 +9,10 @@ from airflow_lakeflow.equivalence.model.batches import Batch
 from airflow_lakeflow.equivalence.model.faults import Mishap, TaskFault
 from airflow_lakeflow.equivalence.model.graph import Graph
 from airflow_lakeflow.equivalence.model.lakeflow_side import Flow
-from airflow_lakeflow.equivalence.model.trigger_rules import FAILED, RUNS, SKIPPED, SUCCESS
 from airflow_lakeflow.equivalence.playback.behaviour import NodeBehaviour, slow_tasks
 from airflow_lakeflow.equivalence.proof.ordering import must_follow
 from airflow_lakeflow.equivalence.result import Column
+from airflow_lakeflow.trigger_rules import FAILED, RUNS, SKIPPED, SUCCESS
 
 _ONLY = 1
 """The bit of the one scenario in a batch."""

@@ -8,8 +8,8 @@ from airflow_lakeflow import version_compat
 from airflow_lakeflow.contract import Role
 from airflow_lakeflow.equivalence.embedded.inside import compat
 from airflow_lakeflow.equivalence.model.graph import Graph, Vertex
-from airflow_lakeflow.equivalence.model.trigger_rules import FAILED
 from airflow_lakeflow.equivalence.playback.behaviour import FINAL, NodeBehaviour
+from airflow_lakeflow.trigger_rules import FAILED
 
 
 def build(data: str) -> Any:

@@ -15,7 +15,11 @@ from typing import NamedTuple
 from airflow_lakeflow.contract import Role
 from airflow_lakeflow.equivalence.model.graph import Graph, Vertex
 from airflow_lakeflow.equivalence.model.lakeflow_side import Flow
-from airflow_lakeflow.equivalence.model.trigger_rules import (
+from airflow_lakeflow.equivalence.proof.ordering import Known, early_starts
+from airflow_lakeflow.graphs import closure
+from airflow_lakeflow.semantics.run_if import Edge, decide
+from airflow_lakeflow.semantics.states import AIRFLOW_STATE, Reading, RunIf
+from airflow_lakeflow.trigger_rules import (
     FAILED,
     RULES,
     RUNS,
@@ -24,10 +28,6 @@ from airflow_lakeflow.equivalence.model.trigger_rules import (
     SUCCESS,
     UPSTREAM_FAILED,
 )
-from airflow_lakeflow.equivalence.proof.ordering import Known, early_starts
-from airflow_lakeflow.graphs import closure
-from airflow_lakeflow.semantics.run_if import Edge, decide
-from airflow_lakeflow.semantics.states import AIRFLOW_STATE, Reading, RunIf
 
 _MAX_COMBINATIONS = 20_000
 

@@ -10,7 +10,8 @@ from typing import NamedTuple
 from airflow_lakeflow.contract import Role
 from airflow_lakeflow.equivalence.model.graph import WORK, Graph, Vertex
 from airflow_lakeflow.equivalence.model.lakeflow_side import Flow
-from airflow_lakeflow.equivalence.model.trigger_rules import (
+from airflow_lakeflow.graphs import bits_above
+from airflow_lakeflow.trigger_rules import (
     FAILED,
     RUNS,
     SKIPPED,
@@ -18,7 +19,6 @@ from airflow_lakeflow.equivalence.model.trigger_rules import (
     SUCCESS,
     UPSTREAM_FAILED,
 )
-from airflow_lakeflow.graphs import bits_above
 
 _Ended = dict[str, int]
 """By state or verdict, the tasks that have surely ended: one bit for each position in the graph."""

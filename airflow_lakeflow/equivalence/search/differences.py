@@ -7,7 +7,6 @@ from airflow_lakeflow.equivalence import sentences
 from airflow_lakeflow.equivalence.model.batches import Batch
 from airflow_lakeflow.equivalence.model.faults import Mishap
 from airflow_lakeflow.equivalence.model.graph import WORK
-from airflow_lakeflow.equivalence.model.trigger_rules import FAILED, RUNS, SKIPPED, SUCCESS, UPSTREAM_FAILED
 from airflow_lakeflow.equivalence.result import Difference, Kind
 from airflow_lakeflow.equivalence.search.mismatches import Mismatch, Sweeps
 from airflow_lakeflow.equivalence.search.search import Search, Witness
@@ -15,6 +14,7 @@ from airflow_lakeflow.equivalence.search.witnesses import ScenarioWriter
 from airflow_lakeflow.graphs import closure
 from airflow_lakeflow.semantics.retries import is_auto_optimized
 from airflow_lakeflow.semantics.selection import ancestors
+from airflow_lakeflow.trigger_rules import FAILED, RUNS, SKIPPED, SUCCESS, UPSTREAM_FAILED
 
 _MAX_TRUE_CONDITIONS_NAMED = 3
 

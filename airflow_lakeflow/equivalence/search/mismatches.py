@@ -10,9 +10,9 @@ from airflow_lakeflow.equivalence.model.airflow_side import AirflowSweep
 from airflow_lakeflow.equivalence.model.batches import Batch
 from airflow_lakeflow.equivalence.model.graph import WORK, Graph, Vertex
 from airflow_lakeflow.equivalence.model.lakeflow_side import LakeflowSweep
-from airflow_lakeflow.equivalence.model.trigger_rules import FAILED, RUNS, SKIPPED, SUCCESS, UPSTREAM_FAILED
 from airflow_lakeflow.equivalence.result import Kind
 from airflow_lakeflow.graphs import bits_above
+from airflow_lakeflow.trigger_rules import FAILED, RUNS, SKIPPED, SUCCESS, UPSTREAM_FAILED
 
 
 class Mismatch(NamedTuple):

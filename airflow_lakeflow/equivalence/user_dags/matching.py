@@ -26,7 +26,7 @@ def match(job: Job, dag: DagFacts, named: Mapping[str, str]) -> dict[str, str]:
         key, role = task.details["task_key"], Role(task.details["role"])
         key = outer.get(key, key) if role is Role.ITERATION else key
         key = conditions.get(task.id, key) if role is Role.OUTCOME else key
-        if role is Role.STEP or task.label == NO_RUNS:
+        if role in (Role.STEP, Role.END) or task.label == NO_RUNS:
             keys[task.id] = HELPER
         elif key in job.by_key:
             keys[task.id] = key

@@ -14,14 +14,15 @@ from airflow.timetables.base import TimeRestriction
 
 from airflow_lakeflow.contract import BACKENDS, Role
 from airflow_lakeflow.equivalence.embedded.inside import compat, parsing
-from airflow_lakeflow.equivalence.model.trigger_rules import RULES
 from airflow_lakeflow.equivalence.user_dags.facts import DagFacts, OperatorFacts, Sort
 from airflow_lakeflow.errors import InputError
 from airflow_lakeflow.operators.base import LakeflowOperator
+from airflow_lakeflow.operators.end import LakeflowEndOperator, LakeflowResultGate
 from airflow_lakeflow.operators.gate import LakeflowGate
 from airflow_lakeflow.operators.local import LakeflowLocalOperator
 from airflow_lakeflow.operators.run_now import LakeflowRunNowOperator
 from airflow_lakeflow.runtime.nodes import argument
+from airflow_lakeflow.trigger_rules import RULES
 
 # Other packages' operators go by the names of their classes, whose modules change between versions.
 _SORTS = {
@@ -165,7 +166,9 @@ def _task(task: Any) -> OperatorFacts:
 
 
 def _obstacles(task: Any, kinds: set[str], sort: Sort) -> Iterator[str]:
-    yield from (words for name, words in _OBSTACLES.items() if _given(task, name))
+    # The two teardowns that end a job are modelled.
+    modelled = ("is_teardown",) if isinstance(task, LakeflowEndOperator | LakeflowResultGate) else ()
+    yield from (words for name, words in _OBSTACLES.items() if name not in modelled and _given(task, name))
     if any(name.startswith("Databricks") for name in kinds):
         yield from _databricks_obstacles(task)
     if "TriggerDagRunOperator" in kinds and not _given(task, "wait_for_completion"):

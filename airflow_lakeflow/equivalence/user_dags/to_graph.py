@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
 from airflow_lakeflow.contract import Role
-from airflow_lakeflow.equivalence.model.graph import Graph, Vertex
+from airflow_lakeflow.equivalence.model.graph import Graph, Vertex, end_vertex
 from airflow_lakeflow.equivalence.model.lakeflow_side import Flow
 from airflow_lakeflow.equivalence.user_dags.facts import DagFacts, OperatorFacts, Sort
 from airflow_lakeflow.equivalence.user_dags.matching import HELPER, WHOLE_JOB, match, other_job
@@ -61,6 +61,8 @@ class DagGraph:
             yield "tests something else than the job's if/else does"
 
     def _vertex(self, task: OperatorFacts) -> Vertex:
+        if task.details.get("role") == Role.END:
+            return end_vertex(task.id, task.upstream)
         key = self._keys.get(task.id)
         vertex = Vertex(
             task.id, Role.GATE if task.sort is Sort.EMPTY else Role.STEP, task.upstream, task.trigger_rule

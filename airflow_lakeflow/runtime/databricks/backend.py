@@ -1,16 +1,20 @@
 """The backend that runs tasks and jobs in a workspace."""
 
+from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from typing import Any
 
 from airflow_lakeflow.contract import SCENARIO_CONF
+from airflow_lakeflow.runs.result import Result
 from airflow_lakeflow.runtime.backend import Attempts, Backend, Event
 from airflow_lakeflow.runtime.context import RunContext
 from airflow_lakeflow.runtime.databricks.job import JobRun
+from airflow_lakeflow.runtime.databricks.launch_notes import Notes
 from airflow_lakeflow.runtime.databricks.launchers import ChildRuns, Submits
 from airflow_lakeflow.runtime.databricks.lookups import Workspace
-from airflow_lakeflow.runtime.databricks.one_owner import skip_if_lakeflow_ran
-from airflow_lakeflow.runtime.nodes import TaskNode
+from airflow_lakeflow.runtime.databricks.one_owner import run_by_lakeflow
+from airflow_lakeflow.runtime.databricks.waiter import Waiter
+from airflow_lakeflow.runtime.nodes import Instance, TaskNode, argument
 from airflow_lakeflow.semantics.retries import RetryPolicy
 from airflow_lakeflow.semantics.task_types import RUN_JOB
 from airflow_lakeflow.version_compat import fail_task
@@ -42,6 +46,20 @@ class DatabricksBackend(Backend):
         """See `Backend`."""
         return self._workspace.value(name)
 
-    def skip_if_lakeflow_ran(self) -> None:
+    def declined(self) -> Result | None:
         """See `Backend`."""
-        skip_if_lakeflow_ran(self._run, self._workspace)
+        return run_by_lakeflow(self._run, self._workspace)
+
+    def stop_leftovers(self, instances: Sequence[Instance]) -> bool:
+        """See `Backend`. A mark, or the death of a task's last try, can leave its run going."""
+        run, client, waited = self._run, self._workspace.client, False
+        notes = Notes(run, client)
+        waiter = Waiter(run, client, notes, deferrable=False)
+        for instance, note in notes.of(instances).items():
+            if run_id := waiter.going_run(note):
+                waiter.end_earlier(run_id, f"Its task, {instance[0]}, has ended in Airflow.")
+                waited = True
+            # A whole job's note stays, for a clear to repair its run.
+            if argument(run.context["dag"].get_task(instance[0]), "settings"):
+                notes.drop(instance, note)
+        return waited

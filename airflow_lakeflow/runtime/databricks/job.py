@@ -13,6 +13,7 @@ from airflow_lakeflow.runtime.databricks.lookups import Workspace
 from airflow_lakeflow.runtime.databricks.one_owner import check_one_owner
 from airflow_lakeflow.runtime.databricks.waiter import Waiter
 from airflow_lakeflow.runtime.nodes import Node
+from airflow_lakeflow.runtime.readiness import await_turn
 from airflow_lakeflow.semantics.references.scope import Scope
 from airflow_lakeflow.semantics.references.syntax import Reference, substitute
 from airflow_lakeflow.semantics.references.values import TaskError, as_text
@@ -93,16 +94,19 @@ class JobRun:
             fail_task(f"{subject} ended {result.state}. {result.message}{failures}")
         if failures:
             self._log.warning("%s ended %s. These tasks failed:%s", subject, result.state, failures)
-        if not watch.repairs and self._notes.read():
+        else:
+            self._log.info("%s ended %s.", subject, result.state)
+        # After SUCCESS_WITH_FAILURES a clear repairs the run, which takes its note.
+        if result.state is State.SUCCESS and not watch.repairs and self._notes.read():
             self._notes.forget()
         return watch.run_id
 
     def _launch(self, request: Json | None = None) -> Note:
         request = request or self._request()
+        await_turn(self._run)
         check_one_owner(self._run, self._workspace)
-        self._waiter.sleep()
         note = self._notes.fresh
-        return self._notes.launch(note, RUN_NOW, request | {"idempotency_token": note.token})
+        return self._waiter.launch(note, RUN_NOW, request | {"idempotency_token": note.token}, request)
 
     def _after_clear(self, earlier: Note) -> Note:
         """Choose between a repair and a new run, once the earlier run is over."""
@@ -117,7 +121,7 @@ class JobRun:
             return adopted
         found = self._waiter.end_earlier(run_id)
         result = found and result_of(found)
-        if result and result.state in self._accepted:
+        if result and result.state is State.SUCCESS:
             return self._launch()
         request, tasks = self._same_request(earlier, found or {}), found.get("tasks", ()) if found else ()
         began = result and result.state not in _SKIPPED and any(task.get("start_time") for task in tasks)
@@ -170,6 +174,7 @@ class JobRun:
             request = {"run_id": note.run_id, "rerun_all_failed_tasks": True, "rerun_dependent_tasks": True}
             request |= {"latest_repair_id": repairs[-1]["id"]} if repairs else {}
             request |= {name: note.request[name] for name in note.request.keys() & {"job_parameters"}}
+            await_turn(self._run)
             self._waiter.sleep()
             self._log.info("Repairing run %s.", note.run_id)
             self._client.request("POST", "2.2/jobs/runs/repair", request)
@@ -200,6 +205,8 @@ class JobRun:
         for name in sorted(given.keys() - defaults.keys()):
             message = f"Job {job['job_id']} does not declare the parameter {name!r}.{suggest(name, defaults)}"
             raise LakeflowError.of("unknown-parameter", message)
+        if not self._node.parameters:
+            run.warn_if_undated([defaults | given])
         scope = Scope(0, "", 0, lambda: run.start_time, run.trigger, run.records.facts)
         values = substitute(defaults | given, lambda reference: _trigger_text(scope, reference))
         parameters = {name: text for name, text in values.items() if name in given or text != defaults[name]}

@@ -17,6 +17,7 @@ from typing import Any, NamedTuple
 from airflow_lakeflow.errors import LakeflowError
 from airflow_lakeflow.internals import birth, map_index, variable_keys
 from airflow_lakeflow.runtime.context import RunContext
+from airflow_lakeflow.runtime.nodes import Instance
 from airflow_lakeflow.version_compat import variables
 from airflow_lakeflow.workspace.api_error import ApiError
 from airflow_lakeflow.workspace.client import Client, Json
@@ -102,8 +103,8 @@ class Notes:
         """Any other note that is not current was left by a DAG run that has been deleted and made again."""
         return bool(note.max_tries < self._ti.max_tries)
 
-    def of(self, instances: Iterable[tuple[str, int]]) -> dict[tuple[str, int], Note]:
-        """The notes that some task instances have. Each is given as its task id and map index."""
+    def of(self, instances: Iterable[Instance]) -> dict[Instance, Note]:
+        """The notes that some task instances have."""
         keys = {instance: self._key(*instance) for instance in instances}
         stored = variable_keys(self._prefix) if keys else None
         notes = {each: self._read(key) for each, key in keys.items() if stored is None or key in stored}
@@ -125,11 +126,12 @@ class Notes:
             if path == RUN_NOW
             else {name: request[name] for name in ("run_name", "idempotency_token")}
         )
+        first = not note.request
         note = self.write(note._replace(request=kept, run_id=None, repairs=0))
         try:
             return self.write(note._replace(run_id=self._client.start_run(path, request)))
         except ApiError as error:
-            if error.refused:
+            if error.refused or (error.had_no_effect and first):
                 self.write(note._replace(request={}))
                 self.forget()
             raise
@@ -144,6 +146,11 @@ class Notes:
         ):
             variables().delete(self._key(*self._own))
             self._stored = None
+
+    def drop(self, instance: Instance, note: Note) -> None:
+        """Delete the note of a finished task instance, unless a clear has brought a new one meanwhile."""
+        if self._read(self._key(*instance)) == note:
+            variables().delete(self._key(*instance))
 
     def _instance(self, task_id: str, index: int) -> str:
         return _digest(self._ti.dag_id, self._ti.run_id, task_id, index)

@@ -10,7 +10,7 @@ from airflow_lakeflow.runtime.databricks.failure_log import report_run, with_err
 from airflow_lakeflow.runtime.databricks.launch_notes import RUN_NOW, SUBMIT
 from airflow_lakeflow.runtime.databricks.payload import limit_notifications, run_now_request, submit_request
 from airflow_lakeflow.runtime.databricks.task import Finished, RunAttempts
-from airflow_lakeflow.runtime.databricks.task_values import Bridge
+from airflow_lakeflow.runtime.databricks.task_values import OWN_RUN_ID, Bridge, with_own_run_id
 from airflow_lakeflow.semantics.job_result import run_job_state
 from airflow_lakeflow.semantics.references.parameters import resolve_task
 from airflow_lakeflow.semantics.references.scope import CurrentTask
@@ -20,16 +20,14 @@ from airflow_lakeflow.workspace.client import Json
 from airflow_lakeflow.workspace.run_watcher import Watch, lasted
 
 _CLOCK_TOLERANCE = 0.95
-_OWN_RUN_ID: Any = "{{task.run_id}}"
-"""Left for Databricks to resolve, as only it knows the real one."""
 
 
 class Submits(RunAttempts):
     """One-time runs."""
 
-    def _request(self, task: CurrentTask) -> tuple[str, Json]:
+    def _request(self, task: CurrentTask) -> tuple[str, Json, Any]:
         run, node, attempt = self._run, self._node, self._note.attempt
-        scope, settings = run.scope(task._replace(run_id=_OWN_RUN_ID)), dict(node.settings)
+        scope, settings = run.scope(task._replace(run_id=OWN_RUN_ID)), dict(node.settings)
         if node.shared_libraries:
             settings["libraries"] = [*node.shared_libraries, *settings.get("libraries", ())]
         request = run.backend.fill(submit_request(run.job.settings, node.task_key, settings))
@@ -40,15 +38,14 @@ class Submits(RunAttempts):
             own["timeout_seconds"] = ceil(self._policy.timeout)
         request = scope.render(request) | {"tasks": [own]}
         limit_notifications(request, first=attempt == 1, last=attempt > self._policy.retries)
-        if run.deadline is not None:
+        if run.stop_time is not None:
             # Databricks then stops the run even if Airflow is down.
-            request["timeout_seconds"] = max(ceil(run.deadline - time.time()), 1)
+            request["timeout_seconds"] = max(ceil(run.stop_time - time.time()), 1)
         position = f"[{run.iteration.position}]" if run.iteration else ""
         name = f"{scope.job_name[:500]}: {node.task_key}{position} in {run.ti.run_id} {self._note.name_tag}"
-        return SUBMIT, request | {"run_name": name, "tasks": Bridge(run, node, self._client).around(own)}
-
-    def _watch(self, run_id: int) -> Watch:
-        return Watch(run_id, deadline=self._run.deadline)
+        request |= {"run_name": name, "tasks": Bridge(run, node, self._client).around(own)}
+        request, shown = with_own_run_id([request, own[task_type(own)]])
+        return SUBMIT, request, shown
 
     def _read(self, found: Json) -> Finished:
         """The task's own state counts. The run's would show a failure as a success where a bridge follows."""
@@ -74,15 +71,16 @@ class Submits(RunAttempts):
 class ChildRuns(RunAttempts):
     """Runs of the saved job that a Run Job task names."""
 
-    def _request(self, task: CurrentTask) -> tuple[str, Json]:
+    def _request(self, task: CurrentTask) -> tuple[str, Json, Any]:
         settings = self._run.backend.fill(self._node.settings)
-        return RUN_NOW, self._note.request or run_now_request(
+        request = self._note.request or run_now_request(
             settings, resolve_task(settings, self._run.scope(task))
         )
+        return RUN_NOW, request, request
 
     def _watch(self, run_id: int) -> Watch:
         """`run-now` takes no timeout, so the task's is enforced by cancelling."""
-        return Watch(run_id, timeout=self._policy.timeout, deadline=self._run.deadline)
+        return super()._watch(run_id)._replace(timeout=self._policy.timeout)
 
     def _read(self, found: Json) -> Finished:
         """A cancel counts as ours, for the timeout, if the run had lasted that long."""

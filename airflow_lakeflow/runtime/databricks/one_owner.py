@@ -3,10 +3,11 @@
 from datetime import datetime, timedelta
 
 from airflow_lakeflow.errors import LakeflowError
+from airflow_lakeflow.runs.result import Result
 from airflow_lakeflow.runtime.context import RunContext
 from airflow_lakeflow.runtime.databricks.lookups import Workspace
 from airflow_lakeflow.semantics.schedules.triggers import CLOCKS, JobTrigger, read_triggers
-from airflow_lakeflow.version_compat import skip_task
+from airflow_lakeflow.semantics.states import State
 from airflow_lakeflow.workspace.api_error import ApiError
 from airflow_lakeflow.workspace.client import Client, Json
 
@@ -17,21 +18,20 @@ _LATEST_START = timedelta(hours=1)
 def check_one_owner(run: RunContext, workspace: Workspace) -> None:
     """Call this before launching work. A run that a person started, or a backfill, always passes.
 
-    Raises `LakeflowError` if a trigger that Airflow took over is live in Lakeflow too, and skips the task if
-    Lakeflow has already run this very tick.
+    Raises `LakeflowError` if a trigger that Airflow took over is live in Lakeflow too.
     """
     if run.occasion.automatic and run.job.calendar.get("triggers"):
         for saved in _saved_jobs(run, workspace):
             _refuse_live_triggers(run, saved)
-            if run.occasion.tick:
-                _skip_tick(workspace.client, saved, *run.occasion.tick)
 
 
-def skip_if_lakeflow_ran(run: RunContext, workspace: Workspace) -> None:
-    """Skip the task if Lakeflow has already run this very tick."""
-    if run.occasion.tick:
+def run_by_lakeflow(run: RunContext, workspace: Workspace) -> Result | None:
+    """Why this DAG run has nothing to do, if Lakeflow has already run its very tick."""
+    if tick := run.occasion.tick:
         for saved in _saved_jobs(run, workspace):
-            _skip_tick(workspace.client, saved, *run.occasion.tick)
+            if found := _run_of_tick(workspace.client, saved, *tick):
+                return found
+    return None
 
 
 def _saved_jobs(run: RunContext, workspace: Workspace) -> list[Json]:
@@ -71,10 +71,10 @@ def _family(trigger: JobTrigger) -> str:
     return "clock" if trigger.kind in CLOCKS else trigger.kind
 
 
-def _skip_tick(client: Client, saved: Json, trigger: JobTrigger, tick: datetime) -> None:
+def _run_of_tick(client: Client, saved: Json, trigger: JobTrigger, tick: datetime) -> Result | None:
     """Airflow runs the latest missed tick when a DAG is unpaused, which at cut-over Lakeflow has run."""
     if any(other.kind in CLOCKS and not other.paused for other in read_triggers(saved["settings"])):
-        return  # A clock that stayed with Lakeflow starts runs that look the same.
+        return None  # A clock that stayed with Lakeflow starts runs that look the same.
     until = min(filter(None, (trigger.clock.next_after(tick), tick + _LATEST_START)))
     window = {
         "start_time_from": int(tick.timestamp() * 1000),
@@ -82,4 +82,6 @@ def _skip_tick(client: Client, saved: Json, trigger: JobTrigger, tick: datetime)
     }
     for other in client.items("2.2/jobs/runs/list", "runs", {"job_id": saved["job_id"], **window}):
         if other.get("trigger") == "PERIODIC":
-            skip_task(f"Lakeflow has already run the tick of {tick.isoformat()}, as run {other['run_id']}.")
+            message = f"Lakeflow has already run the tick of {tick.isoformat()}, as run {other['run_id']}."
+            return Result(State.EXCLUDED, message)
+    return None

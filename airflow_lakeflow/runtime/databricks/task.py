@@ -6,10 +6,10 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any, Self
 
-from airflow_lakeflow.runs.decode import result_of
+from airflow_lakeflow.internals import map_index
 from airflow_lakeflow.runs.result import Result
 from airflow_lakeflow.runtime.backend import Ending, Event
-from airflow_lakeflow.runtime.context import RunContext, too_late
+from airflow_lakeflow.runtime.context import RunContext
 from airflow_lakeflow.runtime.databricks.launch_notes import Note, Notes
 from airflow_lakeflow.runtime.databricks.lookups import Workspace
 from airflow_lakeflow.runtime.databricks.one_owner import check_one_owner
@@ -55,11 +55,23 @@ class RunAttempts(ABC):
         if note and not (self._progress or self._notes.is_current(note)):
             if run_id := note.find_run(self._client):
                 self._waiter.end_earlier(run_id)
+            self._notes.drop((self._run.ti.task_id, map_index(self._run.ti)), note)
             note = None
         # A trigger of format 1 has no note beside it, and carries the attempt itself.
         carried = {name: self._progress[name] for name in ("attempt", "run_id")} if self._progress else {}
         self._note: Note = note or self._notes.fresh._replace(**carried)
         return self._note.attempt
+
+    def prepare(self) -> bool:
+        """See `Attempts`. A launch that was not answered may have a run, which must be found in any case."""
+        note = self._note
+        if note.run_id or note.request:
+            return False
+        if (early := note.not_before - time.time()) > 0:
+            self._run.log.info("Attempt %s starts in %.0f s.", note.attempt, early)
+            self._waiter.wait(Watch(0, not_before=note.not_before), {"attempt": note.attempt, "run_id": None})
+        self._wait_for_turn()
+        return True
 
     def make(self, number: int, task: CurrentTask) -> Ending:
         """See `Attempts`."""
@@ -82,12 +94,12 @@ class RunAttempts(ABC):
         self._notes.forget()
 
     @abstractmethod
-    def _request(self, task: CurrentTask) -> tuple[str, Json]:
-        """The path and the body that launch an attempt, without its token."""
+    def _request(self, task: CurrentTask) -> tuple[str, Json, Any]:
+        """The path and the body that launch an attempt, without its token, and what to log of it."""
 
-    @abstractmethod
     def _watch(self, run_id: int) -> Watch:
         """What to wait for."""
+        return Watch(run_id, deadline=self._run.stop_time, why=self._run.too_late().message)
 
     @abstractmethod
     def _read(self, found: Json) -> Finished:
@@ -96,20 +108,13 @@ class RunAttempts(ABC):
     def _launch(self, task: CurrentTask) -> Result | None:
         """Start the attempt, or say why it has no run."""
         run, note = self._run, self._note
-        if (early := note.not_before - time.time()) > 0:
-            run.log.info("Attempt %s starts in %.0f s.", note.attempt, early)
-            self._waiter.wait(Watch(0, not_before=note.not_before), {"attempt": note.attempt, "run_id": None})
-        # A launch that was not answered may have a run, which must be found however late it is.
-        if not note.request:
-            self._wait_for_turn()
-            if run.is_late():
-                return too_late()
-            if note.attempt == 1:
-                check_one_owner(run, self._workspace)
+        if not note.request and run.is_late():
+            return run.too_late()
+        if not note.request and note.attempt == 1:
+            check_one_owner(run, self._workspace)
         try:
-            path, request = self._request(task)
-            self._waiter.sleep()
-            self._note = self._notes.launch(note, path, request | {"idempotency_token": note.token})
+            path, request, shown = self._request(task)
+            self._note = self._waiter.launch(note, path, request | {"idempotency_token": note.token}, shown)
         except TaskError as error:
             return Result(State.FAILED, str(error))
         except ApiError as error:
@@ -126,16 +131,7 @@ class RunAttempts(ABC):
             return
         others = [(run.ti.task_id, index) for index in range(run.iterations) if index != run.ti.map_index]
         while len(notes := self._notes.of(others)) >= limit and not run.is_late():
-            if sum(map(self._is_going, notes.values())) < limit:
+            if sum(bool(self._waiter.going_run(note)) for note in notes.values()) < limit:
                 return
             run.log.info("%s other iterations are still going. Waiting for one to end.", limit)
             self._waiter.sleep(self._client.pause(15))
-
-    def _is_going(self, note: Note) -> bool:
-        try:
-            run_id = note.find_run(self._client)
-            return bool(run_id and not result_of(self._client.get_run(run_id)))
-        except ApiError as error:
-            if not error.missing:
-                raise
-        return False

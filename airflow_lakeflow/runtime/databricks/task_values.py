@@ -2,7 +2,7 @@
 
 import json
 from base64 import b64decode, b64encode
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cache, cached_property
 from typing import Any
 
@@ -12,6 +12,7 @@ from airflow_lakeflow.runs.model import Run
 from airflow_lakeflow.runs.result import Result
 from airflow_lakeflow.runtime.context import RunContext
 from airflow_lakeflow.runtime.nodes import TaskNode, argument
+from airflow_lakeflow.semantics.references.syntax import find_references
 from airflow_lakeflow.semantics.references.values import TaskError
 from airflow_lakeflow.semantics.states import State
 from airflow_lakeflow.semantics.task_types import NOTEBOOK, SET_VALUES, SQL, task_type
@@ -20,6 +21,9 @@ from airflow_lakeflow.workspace.api_error import ApiError
 from airflow_lakeflow.workspace.client import Client, Json
 
 _READER = "airflow_lakeflow_bridge"
+_TEXTS = "airflow_lakeflow_texts"
+OWN_RUN_ID: Any = "\0task.run_id\0"
+"""Stands for `{{task.run_id}}` until the launch. Only Databricks knows the real one."""
 _LOST = "lost_values"
 """In a record's output: why the task's values are unknown, as opposed to never set."""
 
@@ -67,7 +71,13 @@ class Bridge:
         tasks = [
             self._task(producer, task, {"set": self._values(producer, reads[producer])}) for producer in reads
         ]
-        tasks.append(task | {"depends_on": [{"task_key": producer} for producer in reads]} if reads else task)
+        kind, texts = task_type(task), dict[str, str]()
+        task = task | {kind: _shielded(task[kind], texts)}
+        if texts:
+            tasks.append(self._task(_TEXTS, task, {"set": texts}))
+        tasks.append(
+            task | {"depends_on": [{"task_key": each["task_key"]} for each in tasks]} if tasks else task
+        )
         if self._node.publishes or self._needs_rows:
             request = {"task": key, "get": list(self._node.publishes), "rows": self._needs_rows}
             reader = self._task(_READER, task, request)
@@ -191,6 +201,30 @@ class Bridge:
         for missing in uses.unread:
             self._run.log.warning("%s was not found, so it was not checked for task values.", missing)
         return sorted(uses.gets, key=repr)
+
+
+def with_own_run_id(value: Any) -> Any:
+    """A JSON value with the reference in place of each `OWN_RUN_ID`."""
+    return json.loads(json.dumps(value).replace(json.dumps(OWN_RUN_ID)[1:-1], "{{task.run_id}}"))
+
+
+def _shielded(value: Any, texts: dict[str, str]) -> Any:
+    """A resolved body in which text that looks like a reference has become a task value, added to `texts`.
+
+    Databricks would resolve such text, but does not look again at what it puts in for a reference.
+    """
+    if isinstance(value, Mapping):
+        return {key: _shielded(item, texts) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_shielded(item, texts) for item in value]
+    if not isinstance(value, str):
+        return value
+    pieces = value.split(OWN_RUN_ID)
+    for position, piece in enumerate(pieces):
+        if any(find_references(piece)):
+            name = f"text_{len(texts)}"
+            texts[name], pieces[position] = piece, f"{{{{tasks.{_TEXTS}.values.{name}}}}}"
+    return OWN_RUN_ID.join(pieces)
 
 
 def _output(found: Json) -> Json:

@@ -7,12 +7,14 @@ from typing import Any
 
 from airflow_lakeflow.contract import RUN_ID_XCOM, URL_XCOM
 from airflow_lakeflow.errors import LakeflowError
-from airflow_lakeflow.internals import instance_state, renew_tries
+from airflow_lakeflow.internals import instance_state, is_tested_alone, renew_tries
 from airflow_lakeflow.runs.decode import repairs_of
 from airflow_lakeflow.runtime.context import RunContext
-from airflow_lakeflow.runtime.databricks.launch_notes import Notes
+from airflow_lakeflow.runtime.databricks.launch_notes import Note, Notes
+from airflow_lakeflow.semantics.references.values import compact_json
+from airflow_lakeflow.trigger_rules import STATES
 from airflow_lakeflow.version_compat import AIRFLOW_3, interrupt_task
-from airflow_lakeflow.workspace.api_error import ApiError
+from airflow_lakeflow.workspace.api_error import ApiError, missing_ok
 from airflow_lakeflow.workspace.client import Client, Json
 from airflow_lakeflow.workspace.run_watcher import STILL_WANTED, Watch, Watcher
 
@@ -42,15 +44,27 @@ class Waiter:
             state = self._state()
             if state == "restarting":
                 renew_tries(ti)
-            if state not in STILL_WANTED or ti.try_number > ti.max_tries:
-                self._abandon()
+            if state not in STILL_WANTED:
+                self._abandon("A person marked or cleared the task, or its DAG run.")
+            elif ti.try_number > ti.max_tries:
+                self._abandon("The task's last try was shut down.")
             interrupt_task("The task was asked to stop.")
         except ApiError:
             if ti.try_number > ti.max_tries:
-                self._abandon()
+                self._abandon("The task's last try gave up on the API.")
             raise
         finally:
             node.stop = None
+
+    def launch(self, note: Note, path: str, request: Json, shown: Any) -> Note:
+        """Start a run, unless the try has been asked to stop. `shown` is what the log says of it."""
+        self.sleep()
+        self._log.info("Launching attempt %s: %s", note.attempt, compact_json(shown))
+        note = self._notes.launch(note, path, request)
+        # Whoever tidies up after a mark may have looked for the note before it was written.
+        if not is_tested_alone(self._run.context) and self._state() in STATES:
+            raise _Stopped
+        return note
 
     def until_ended(self, watch: Watch, progress: dict[str, Any]) -> Json:
         """The run, once it has ended. After a deferral the operator is given `progress`."""
@@ -87,7 +101,7 @@ class Waiter:
             self.sleep(seconds)
 
     def sleep(self, seconds: float = 0) -> None:
-        """Pause, and end the try here if it has been asked to stop. Call this before each launch too."""
+        """Pause, and end the try here if it has been asked to stop."""
         self._asleep = True
         try:
             if self._stopping:
@@ -100,19 +114,29 @@ class Waiter:
         """What this try deferred with. After a clear, Airflow can deliver the earlier try's event instead."""
         return event if event and event["try_number"] == self._run.ti.try_number else None
 
-    def end_earlier(self, run_id: int) -> Json | None:
-        """Cancel a run from before a clear, and give it once it has stopped; None if it is gone."""
-        try:
+    def end_earlier(self, run_id: int, why: str = "Its task was cleared.") -> Json | None:
+        """Cancel a run that no try watches any more, and give it once it has stopped; None if it is gone."""
+        with missing_ok():
             found = self._client.get_run(run_id)
-            watch = Watch(run_id, len(repairs_of(found)), deadline=time.time())
+            watch = Watch(run_id, len(repairs_of(found)), deadline=time.time(), why=why)
             if watch.has_ended(found):
                 return found
             self._log.info("An earlier run is still going: %s", found.get("run_page_url", run_id))
             self.wait(watch)
             return self._client.get_run(run_id)
-        except ApiError as error:
-            if not error.missing:
-                raise
+        return None
+
+    def going_run(self, note: Note) -> int | None:
+        """A note's run, if it has yet to end. A repair that a person made in the workspace is not ours."""
+        with missing_ok():
+            if run_id := note.find_run(self._client):
+                found = self._client.get_run(run_id)
+                repairs = len(repairs_of(found))
+                return (
+                    run_id
+                    if repairs <= note.repairs and not Watch(run_id, repairs).has_ended(found)
+                    else None
+                )
         return None
 
     def _stop(self) -> None:
@@ -135,11 +159,11 @@ class Waiter:
             self._log.warning("The task's state cannot be read: %s", error)
             return "running"
 
-    def _abandon(self) -> None:
+    def _abandon(self, why: str) -> None:
         try:
             note = None if self._watch else self._notes.read()
             run_id = note and note.find_run(self._client)
             if watch := Watch(run_id, note.repairs) if note and run_id else self._watch:
-                Watcher(self._client, watch).cancel()
+                Watcher(self._client, watch).cancel(why)
         except ApiError as error:
             self._log.error("The run could not be cancelled, and may still be going. %s", error)

@@ -1,6 +1,6 @@
 """The backends that work on the worker itself: the job's own code, or a scenario in its place."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from datetime import datetime
 from functools import cached_property, partial
@@ -9,8 +9,8 @@ from typing import Any
 from airflow_lakeflow.contract import SCENARIO_CONF, Role
 from airflow_lakeflow.runtime.backend import Attempts, Backend, Event
 from airflow_lakeflow.runtime.context import RunContext
-from airflow_lakeflow.runtime.for_each import inputs_record, loop_start
-from airflow_lakeflow.runtime.nodes import TaskNode, argument
+from airflow_lakeflow.runtime.local.locks import wait_for
+from airflow_lakeflow.runtime.nodes import Instance, TaskNode, argument
 from airflow_lakeflow.semantics.conditions import compared_placeholder
 from airflow_lakeflow.semantics.references.values import TaskError
 from airflow_lakeflow.semantics.retries import RetryPolicy
@@ -41,6 +41,10 @@ class LocalBackend(Backend):
         from airflow_lakeflow.runtime.local.task import run_code
 
         return run_job(self._run, node, partial(run_code, self._run, stubs=node.job.stubs))
+
+    def stop_leftovers(self, instances: Sequence[Instance]) -> bool:
+        """See `Backend`. Each worker ends its own code, so this only waits."""
+        return sum(wait_for(self._run, instance) for instance in instances) > 0
 
     def check_operands(self, resolved: Mapping[str, Any] | None) -> None:
         """See `Backend`."""
@@ -89,10 +93,8 @@ class ScriptedBackend(Backend):
     @cached_property
     def _ready(self) -> float:
         run, ends = self._run, [0.0]
-        if run.iteration:
-            return loop_start(run, inputs_record(run))
         # Only a deadline needs the true time, and finding it costs requests.
-        for task in run.records.above(run.ti.task_id) if run.deadline is not None else ():
+        for task in run.records.above(run.ti.task_id) if run.deadline is not None or run.iteration else ():
             if argument(task, "role") is not Role.ITERATION and (record := run.records.of(task.task_id)):
                 ends.append(record.end if record.repair == run.repair_count else 0)
         return max(ends)

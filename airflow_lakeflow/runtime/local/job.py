@@ -11,6 +11,7 @@ from airflow_lakeflow.findings import Level
 from airflow_lakeflow.runs.model import Run
 from airflow_lakeflow.runs.table import run_table
 from airflow_lakeflow.runtime.context import RunContext
+from airflow_lakeflow.runtime.readiness import await_turn
 from airflow_lakeflow.semantics.selection import require_parameters
 from airflow_lakeflow.semantics.states import SUCCEEDED
 from airflow_lakeflow.spec.embedding import job_from_data
@@ -30,6 +31,8 @@ def run_job(run: RunContext, source: _Source, carry_out: Callable[..., Run]) -> 
     config = run.job = copy(run.job)
     config.key, config.parameters = job.key, job.parameters
     require_parameters(job, config.overrides)
+    run.warn_if_undated([job.settings])
+    await_turn(run)
     record = carry_out(
         job,
         parameters=run.overrides,

@@ -10,7 +10,7 @@ from airflow_lakeflow.runtime.context import RunContext
 from airflow_lakeflow.runtime.nodes import TaskNode
 from airflow_lakeflow.semantics.references.parameters import resolve_task
 from airflow_lakeflow.semantics.references.scope import CurrentTask
-from airflow_lakeflow.semantics.references.values import TaskError
+from airflow_lakeflow.semantics.references.values import TaskError, compact_json
 from airflow_lakeflow.semantics.retries import RetryPolicy
 from airflow_lakeflow.semantics.task_types import task_type
 
@@ -29,13 +29,20 @@ class WorkerAttempts(ABC):
         """See `Attempts`."""
         return self._run.tries
 
+    def prepare(self) -> bool:
+        """See `Attempts`."""
+        return True
+
     def make(self, number: int, task: CurrentTask) -> Ending:
         """See `Attempts`."""
         try:
             settings = resolve_task(self._node.settings, self._run.scope(task))
         except TaskError as error:
             return Ending(*self._carry_out(number, task, error))
-        return Ending(*self._carry_out(number, task, settings), settings.get(task_type(settings)))
+        body = settings.get(task_type(settings))
+        if not self._run.is_late():
+            self._run.log.info("Launching attempt %s: %s", number, compact_json(body))
+        return Ending(*self._carry_out(number, task, settings), body)
 
     def postpone(self, number: int, due: float) -> None:  # noqa: B027
         """See `Attempts`."""

@@ -12,7 +12,7 @@ from airflow_lakeflow.engine.scenarios.model import Scenario, TaskScript
 from airflow_lakeflow.engine.scenarios.playing import play
 from airflow_lakeflow.runs.model import Run
 from airflow_lakeflow.runs.result import Result
-from airflow_lakeflow.runtime.context import RunContext, too_late
+from airflow_lakeflow.runtime.context import RunContext
 from airflow_lakeflow.runtime.local.on_worker import Settings, WorkerAttempts
 from airflow_lakeflow.runtime.nodes import TaskNode
 from airflow_lakeflow.semantics.references.scope import CurrentTask
@@ -50,7 +50,7 @@ class ScriptedAttempts(WorkerAttempts):
             script_at = partial(scenario.iteration_script, run.records.loop_of(node).task_key, node.task_key)
             script = script_at(run.iteration.position)
             lanes = [start] * (node.max_active_tis_per_dagrun or 1)
-            for position in _played_before(run, run.iteration.position) if run.deadline is not None else ():
+            for position in _played_before(run, run.iteration.position) if run.stop_time is not None else ():
                 end = _end_of_all_attempts(partial(player, script_at(position)), lanes[0], policy)
                 heapq.heapreplace(lanes, end)
             start = lanes[0]
@@ -59,7 +59,7 @@ class ScriptedAttempts(WorkerAttempts):
             start = policy.next_start(start, start + player(script, earlier)[1])
         result, seconds = player(script, executions)
         if run.is_late(start + seconds):
-            result = too_late()._replace(values=result.values)
+            result = run.too_late()._replace(values=result.values)
         return result, start, start + seconds
 
 

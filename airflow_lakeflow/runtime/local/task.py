@@ -12,7 +12,8 @@ from airflow_lakeflow.engine.local.runner import run_attempt, run_locally
 from airflow_lakeflow.runs.model import Run
 from airflow_lakeflow.runs.result import Result
 from airflow_lakeflow.runs.table import run_table
-from airflow_lakeflow.runtime.context import RunContext, too_late
+from airflow_lakeflow.runtime.context import RunContext
+from airflow_lakeflow.runtime.local.locks import working
 from airflow_lakeflow.runtime.local.on_worker import Settings, WorkerAttempts
 from airflow_lakeflow.runtime.nodes import argument
 from airflow_lakeflow.semantics.references.scope import CurrentTask
@@ -39,9 +40,9 @@ class CodeAttempts(WorkerAttempts):
 
     def _result(self, number: int, task: CurrentTask, settings: Settings) -> Result:
         run, node, job = self._run, self._node, self._run.job
-        left = None if run.deadline is None else run.deadline - time.time()
+        left = None if run.stop_time is None else run.stop_time - time.time()
         if left is not None and left <= 0:
-            return too_late()
+            return run.too_late()
         if isinstance(settings, TaskError):
             return Result(State.FAILED, str(settings))
         timeout = min(filter(None, (self._policy.timeout, left)), default=None)
@@ -77,7 +78,8 @@ def _stoppable(run: RunContext) -> Iterator[None]:
     """While local processes run, a kill unwinds the task, and that ends them."""
     run.node.stop = terminate_task
     try:
-        yield
+        with working(run):
+            yield
     finally:
         run.node.stop = None
 

@@ -14,8 +14,8 @@ def announce(node: Node, context: Any, uri: str, asset: Any) -> None:
     with running(node, context) as run:
         if run.occasion.waited and not run.occasion.firing:
             skip_task("No trigger fired, so the job did not run.")
-        # Tasks that were skipped for that reason look like excluded ones, and so like a successful job.
-        run.backend.skip_if_lakeflow_ran()
+        if declined := run.backend.declined():
+            skip_task(declined.message)
         [result] = context["task"].upstream_task_ids
         succeeded = run.records.states(result).get(-1) == "success"
         completion = {

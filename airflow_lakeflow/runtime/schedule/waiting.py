@@ -6,11 +6,13 @@ from typing import Any
 
 from airflow_lakeflow.errors import LakeflowError
 from airflow_lakeflow.internals import has_queued_run
+from airflow_lakeflow.runs.result import Result
 from airflow_lakeflow.runtime.context import RunContext
 from airflow_lakeflow.runtime.entry import enter
 from airflow_lakeflow.runtime.nodes import Node
 from airflow_lakeflow.semantics.schedules.triggers import read_triggers, state_variable
 from airflow_lakeflow.semantics.schedules.watching import Firing, Step, fingerprint, restart, step
+from airflow_lakeflow.semantics.states import State
 from airflow_lakeflow.triggers.data_change import LakeflowDataChangeTrigger, pause_before_next_look
 from airflow_lakeflow.version_compat import skip_task, variables
 from airflow_lakeflow.workspace.data_watcher import look
@@ -86,6 +88,8 @@ def _wait(run: RunContext, poll_seconds: float) -> Any:
         if result.firing:
             run.log.info("The %s fired.", triggers[result.firing.position])
         elif has_queued_run(ti.dag_id):
+            # The record tells this skip from one that a cancel wrote.
+            run.publish(Result(State.DISABLED))
             skip_task("Making room for a run that is queued. The next run carries on from here.")
         elif job.deferrable:
             conn_id = client.conn_id if client else None

@@ -6,7 +6,7 @@
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from airflow_lakeflow.contract import END, Role, part_id
+from airflow_lakeflow.contract import Role, part_id
 from airflow_lakeflow.semantics.outline import Dependency
 from airflow_lakeflow.semantics.readings import excludable
 from airflow_lakeflow.semantics.run_if import FAILURE_HANDLERS
@@ -44,19 +44,15 @@ class Wiring:
     """Gives each task its rule, adding to `nodes` the gates that it needs. Ask for tasks in dependency order.
 
     With a `guard`, nothing runs unless that node succeeds: not even the failure handlers, as the job has not
-    started. With `closed`, `end` may be asked for.
+    started.
     """
 
-    def __init__(
-        self, job: Job, selection: Selection, reading: Reading, guard: str | None, *, closed: bool
-    ) -> None:
+    def __init__(self, job: Job, selection: Selection, reading: Reading, guard: str | None) -> None:
         self.nodes: list[Node] = []
         self._job, self._selection, self._reading = job, selection, reading
         self._guard = [guard] if guard else []
         self._optional = excludable(job, selection, reading)
         timings = {task.task_key: self._timing(task) for task in job.ordered}
-        if closed:
-            timings[END] = Timing(job.leaves, Marks.NONE, Marks.NONE, Marks.ANY)
         self._waits = plan_waits(timings)
         self.shared = {node_id for gates in self._waits.gates.values() for node_id in gates}
         """The gates that serve several tasks."""
@@ -77,24 +73,6 @@ class Wiring:
         # Any other form needs a dependency that succeeded, and so a job that has started.
         needs_guard = core.trigger_rule not in ("all_success", _NONE_FAILED) and not selection.skips(key)
         return self._completed(task, core, waits, self._guard if needs_guard else [])
-
-    def end(self) -> str:
-        """Add the node that shows the job's result once the whole job has finished, and return its id."""
-        leaves, waits = self._job.leaves, self._ancestors_to_wait_for(END)
-        comment = "The job's result: it fails only if a leaf did. An excluded leaf is fine."
-        if len(leaves) <= 1 and not waits:
-            rule = NodeRule("none_failed", leaves + self._guard)
-            if self._guard:
-                rule = NodeRule("all_success", [self._gate(END, "ok", *rule[:2]), *self._guard])
-        else:
-            done = self._gate(END, "wait", "all_done", _unique(leaves + waits))
-            ok = self._gate(END, "ok", "none_failed", [*leaves, done, *self._guard])
-            if self._guard:
-                ok = self._gate(END, "started", "all_success", [ok, *self._guard])
-            # `ok` fails early. one_success passes that on only once its other upstream has been skipped.
-            rule = NodeRule("one_success", [ok, self._gate(END, "late", "all_failed", [done])])
-        self.nodes.append(gate(END, rule.trigger_rule, rule.upstream, comment))
-        return END
 
     def _core(self, task: Task, edges: Sequence[Dependency]) -> NodeRule:
         key, run_if, upstream = task.task_key, task.run_if, [edge_node(edge) for edge in edges]

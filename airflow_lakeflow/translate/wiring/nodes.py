@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from airflow_lakeflow.contract import DEADLINE, LoopPart, Role, part_id
+from airflow_lakeflow.contract import LoopPart, Role, part_id
 from airflow_lakeflow.semantics.for_each import concurrency, parse_inputs
 from airflow_lakeflow.semantics.references.values import TaskError
 from airflow_lakeflow.semantics.retries import retry_policy
@@ -35,11 +35,10 @@ class TaskNodes:
         self._job, self._options, self._selection = job, options, selection
         self._config, self._extra = config, extra
 
-    def build(self, reading: Reading, guard: str | None, *, closed: bool) -> list[Node]:
-        """All the nodes. With `closed`, the last one shows the job's result; see `Wiring` for `guard`."""
+    def build(self, reading: Reading, guard: str | None) -> list[Node]:
+        """All the nodes. See `Wiring` for `guard`."""
         job = self._job
-        needs_deadline = self._timeout_can_hide()
-        wiring = Wiring(job, self._selection, reading, guard, closed=closed or needs_deadline)
+        wiring = Wiring(job, self._selection, reading, guard)
         for task in job.ordered:
             first_gate, rule = len(wiring.nodes), wiring.rule(task)
             wiring.nodes += self._nodes(task, rule)
@@ -47,11 +46,6 @@ class TaskNodes:
             own.comment = f"{rule.comment} {own.comment}".strip()
             if task.is_condition:
                 wiring.nodes += [self._outcome(task.task_key, outcome) for outcome in ("true", "false")]
-        if closed or needs_deadline:
-            end = wiring.end()
-        if needs_deadline:
-            comment = "Fails the run if the job's timeout passed, even where every leaf was skipped."
-            wiring.nodes.append(self.step(DEADLINE, "deadline:LakeflowDeadlineOperator", [end], comment))
         return _without_unused_outcomes(wiring.nodes)
 
     def step(self, node_id: str, operator: str, upstream: list[str], comment: str = "", **more: Any) -> Node:
@@ -59,14 +53,6 @@ class TaskNodes:
         arguments = {"job": self._config, **more}
         return Node(
             node_id, Role.STEP, f"{_OPERATORS}.{operator}", upstream, arguments=arguments, comment=comment
-        )
-
-    def _timeout_can_hide(self) -> bool:
-        """Whether a task that the job's timeout stops could have only skipped leaves below it."""
-        return bool(self._job.settings.get("timeout_seconds")) and any(
-            self._selection.skips(task.task_key) or (task.run_if is RunIf.ALL_FAILED and task.depends_on[1:])
-            for task in self._job.tasks
-            if task.depends_on
         )
 
     def _nodes(self, task: Task, rule: NodeRule) -> list[Node]:
@@ -84,6 +70,8 @@ class TaskNodes:
         else:
             nodes = [self._work(key, Role.TASK, "task:LakeflowTaskOperator", task)]
         nodes[0].trigger_rule, nodes[0].upstream = rule.trigger_rule, rule.upstream
+        if task.depends_on and task.run_if is not RunIf.ALL_SUCCESS and nodes[-1].role is not Role.DISABLED:
+            nodes[-1].arguments["run_if"] = task.run_if.value
         for node in nodes:
             node.task_key = key
         return nodes

@@ -104,7 +104,7 @@ def test_bad_usage_exits_2(arguments, words):
 
 def test_compare_is_callable_after_a_submodule_was_imported_and_needs_no_airflow():
     code = (
-        "import sys, airflow_lakeflow.equivalence.model.trigger_rules; from airflow_lakeflow import compare;"
+        "import sys, airflow_lakeflow.trigger_rules; from airflow_lakeflow import compare;"
         f"assert compare({str(OPTIONAL)!r}).coverage == 'proved' and 'airflow' not in sys.modules"
     )
     subprocess.run([sys.executable, "-c", code], check=True)

@@ -111,7 +111,9 @@ def test_a_clear_repairs_the_saved_jobs_run(place, embedded_airflow):
         source = dag_source(job(*tasks, name=place.name, parameters={"day": "mon"}), mode="job")
         failed = embedded_airflow.run(source, conf={"day": "tue"}, env=place.env)
         repaired = embedded_airflow.clear(failed, env=place.env)
-        assert (failed.state, repaired.state) == ("failed", "success"), repaired.instances[0].log
+        assert (failed.state, repaired.state) == ("failed", "success"), [
+            each.log for each in repaired.instances
+        ]
         assert len(list(place.client.items("2.2/jobs/runs/list", "runs", {"job_id": job_id}))) == 1
     finally:
         place.client.call("POST", "2.2/jobs/delete", {"job_id": job_id})

@@ -99,7 +99,7 @@ def test_two_jobs_in_one_dag_keep_their_own_parameters_and_results(embedded_airf
     run = embedded_airflow.run(source, conf={"one.run_date": "2024-03-02", "two.run_date": "2024-03-03"})
     assert "row_count is 1" in run.task("one.low_data_warning").log
     assert [run.states[f"{name}.dq_alert"] for name in ("one", "two")] == ["skipped", "success"]
-    assert not [task_id for task_id in run.order if task_id.startswith("three.")]
+    assert [task_id for task_id in run.order if task_id.startswith("three.")] == ["three.lakeflow.end"]
     assert run.state == "failed"
 
 
@@ -147,7 +147,7 @@ def test_a_timeout_fails_the_run_even_where_every_leaf_is_skipped(embedded_airfl
     [
         (["a"], {"downstream": True}, "success", "skipped", "failed"),
         (["a"], {}, "upstream_failed", "success", "failed"),
-        (None, {"only_failed": True}, "success", "success", "failed"),
+        (None, {"only_failed": True}, "success", "success", "success"),
         (["l"], {"downstream": True}, "upstream_failed", "success", "failed"),
     ],
     ids=["with downstream", "alone", "only failed", "a loop without its iterations"],
@@ -190,6 +190,7 @@ def test_a_value_that_only_a_workspace_knows_never_passes_as_text(embedded_airfl
     (tmp_path / "databricks.yml").write_text(
         json.dumps({"bundle": {"name": "b"}, "resources": {"jobs": jobs}})
     )
-    [only] = embedded_airflow.run(dag_file(load_jobs(tmp_path).one(), tmp_path, mode=mode)).instances
+    run = embedded_airflow.run(dag_file(load_jobs(tmp_path).one(), tmp_path, mode=mode))
+    only = run.task("a" if mode == "tasks" else "job")
     assert only.state == "failed"
     assert "only a workspace can fill" in only.log

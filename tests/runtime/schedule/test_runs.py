@@ -59,7 +59,7 @@ def test_one_owner(run_on, workspace, spec, saved, options, state):
         workspace.add_job(job_settings(WORK, **saved))
     run = run_on(job_settings(WORK, **spec), **options)
     assert (run.state, len(workspace.executions())) == (state, state == "success")
-    assert ("pause_status to PAUSED" in run.instances[0].log) == (state == "failed")
+    assert ("pause_status to PAUSED" in "".join(each.log for each in run.instances)) == (state == "failed")
 
 
 @pytest.mark.parametrize("mode", ["tasks", "job"])

@@ -41,7 +41,13 @@ def ends(scenario, prefix=""):
 def stepped_run(stepped, scenario, seed, prefix="", **fixed):
     scripted = ends(scenario, prefix)
 
-    def end(task_id):
+    def end(task_id, states):
+        if stepped.tasks[task_id].task_type == "LakeflowEndOperator":
+            # Its part in a run that nobody touches. tests/runtime/test_ending.py runs the real one.
+            if states.get(f"{prefix}lakeflow.start") == "skipped":
+                return "skipped"
+            above = {states[each] for each in stepped.tasks[task_id].upstream_task_ids}
+            return "failed" if above & {"failed", "upstream_failed"} else "success"
         disabled = stepped.tasks[task_id].task_type == "LakeflowDisabledOperator"
         return "skipped" if disabled else fixed.get(task_id) or scripted(task_id)
 
@@ -131,7 +137,7 @@ def test_an_embedded_job_waits_and_shows_its_result(before):
             assert run.states["after"] == ("upstream_failed" if lakeflow.state == "FAILED" else "success")
             assert all(run.states[f"g.{key}"] == AIRFLOW_STATE[lakeflow[key].state] for key in enabled)
             assert_no_early_start(the_job, run, "g.")
-            assert not any(run.started_before_end_of("always", f"g.{key}") for key in the_job.by_key)
+            assert not run.started_before_end_of("always", "g.lakeflow.end")
         else:
             assert run.states["after"] == {"failed": "upstream_failed"}.get(before, before)
             assert not [key for key in enabled if ("start", f"g.{key}") in run.events]

@@ -22,6 +22,7 @@ from sqlalchemy.orm import Session
 from airflow_lakeflow.equivalence.embedded.client import RunResult
 from airflow_lakeflow.equivalence.embedded.inside import compat, database, parsing
 from airflow_lakeflow.equivalence.embedded.rpc import OUTPUT
+from airflow_lakeflow.runtime.nodes import argument
 
 
 class DrivenRun:
@@ -74,11 +75,21 @@ class DrivenRun:
         session.commit()
         if not batch and states == before:
             batch = sorted(ready, key=lambda ti: self.last.index(ti.task_id))[:1]
-            if not batch:
+            if not batch and not self._wake_ours(session, run, instances):
                 time.sleep(0.1)  # A retry or a rescheduled sensor is not due yet.
         for ti in batch:
             self._work_on(ti, session)
         return None if batch or retrying else states
+
+    def _wake_ours(self, session: Any, run: Any, instances: Sequence[Any]) -> bool:
+        """Our tasks wait for other tasks and not for a time, so they look again once nothing else moves."""
+        waiting = [ti for ti in instances if ti.state == "up_for_reschedule"]
+        ours = [ti for ti in waiting if argument(self.dag.get_task(ti.task_id), "role")]
+        for ti in ours:
+            ti.task = self.scheduler_dag.get_task(ti.task_id)
+        run.schedule_tis(ours, session=session)
+        session.commit()
+        return bool(ours)
 
     def _work_on(self, ti: Any, session: Any) -> None:
         key = ti.task_id, ti.map_index

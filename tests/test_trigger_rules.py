@@ -2,7 +2,7 @@ from itertools import combinations_with_replacement, permutations
 
 import pytest
 
-from airflow_lakeflow.equivalence.model.trigger_rules import RULES, STATES
+from airflow_lakeflow.trigger_rules import RULES, STATES
 from tests.support import trigger_rules
 
 pytestmark = pytest.mark.versions

@@ -1,0 +1,79 @@
+"""A job's last task, which makes green mean done."""
+
+from typing import Any
+
+from airflow_lakeflow.contract import NO_RUNS, LoopPart, Role
+from airflow_lakeflow.runtime.context import RunContext
+from airflow_lakeflow.runtime.entry import running
+from airflow_lakeflow.runtime.nodes import Instance, Node, argument
+from airflow_lakeflow.runtime.readiness import settled
+from airflow_lakeflow.runtime.standing import Standing, names_of, verdict_on
+from airflow_lakeflow.semantics.states import SUCCEEDED, State
+from airflow_lakeflow.trigger_rules import FAILED, RUNS, SKIPPED, SUCCESS, UPSTREAM_FAILED
+from airflow_lakeflow.version_compat import fail_task, skip_task
+
+
+def end_job(node: Node, context: Any) -> None:
+    """Succeed if the job did, skip if it rightly never started, and otherwise fail with what to clear."""
+    with running(node, context) as run:
+        end = context["dag"].get_task(node.task_id)
+        # Nothing but a cancel skips these while this task has yet to finish.
+        waiting = frozenset(
+            task.task_id
+            for task in end.downstream_list
+            if argument(task, "role")
+            and verdict_on(task, frozenset({SUCCESS})) == RUNS
+            and not task.is_teardown
+        )
+        standing = settled(run, waiting)
+        if declined := run.backend.declined():
+            if declined.state is State.EXCLUDED:
+                skip_task(declined.message)
+            return run.conclude(
+                declined._replace(state=State.SUCCESS) if declined.state in SUCCEEDED else declined
+            )
+        failed = [_to_repair(run, *instance) for instance in standing.instances(FAILED)]
+        if problem := _problem(run, standing, end, failed):
+            mendable = failed or standing.cut_off or standing.left_behind
+            fail_task(f"{problem} {standing.advice(failed)}" if mendable else problem)
+        if any(standing.stored(each) == {SKIPPED} and each not in standing.branched_past for each in waiting):
+            fail_task(f"The DAG run was cancelled. Clear {node.task_id} with downstream.")
+        if any(_is_entry(task) and standing.shown[task.task_id] == {SKIPPED} for task in end.upstream_list):
+            skip_task("The job did not start.")
+        if failed:
+            run.log.warning("The job ended SUCCESS_WITH_FAILURES. These failed: %s.", names_of(failed))
+        else:
+            run.log.info("The job ended SUCCESS.")
+    return None
+
+
+def _problem(run: RunContext, standing: Standing, end: Any, failed: list[Instance]) -> str | None:
+    """Why the job has not succeeded."""
+    if run.deadline is not None:
+        records = (run.records.pushed(task_id) for task_id, index in standing.instances(FAILED) if index < 0)
+        if any(record and record.stopped_by == "job" for record in records):
+            return run.too_late().message
+    if standing.cut_off:
+        return f"The job is not done, as a cancel or a mark skipped {names_of(standing.cut_off)}."
+    if any({FAILED, UPSTREAM_FAILED} & standing.shown[leaf] for leaf in end.upstream_task_ids):
+        if failed:
+            return f"The job ended FAILED. These failed: {names_of(failed)}."
+        if not standing.left_behind:
+            return "The job did not start, as a task before it failed."
+    if standing.left_behind:
+        return f"The job is not done, as an earlier failure held back {names_of(standing.left_behind)}."
+    return None
+
+
+def _to_repair(run: RunContext, task_id: str, index: int) -> Instance:
+    """A loop whose inputs were bad is repaired from there."""
+    task = run.context["dag"].get_task(task_id)
+    if argument(task, "role") is Role.LOOP:
+        step = run.records.loop_part(task, LoopPart.INPUTS).task_id
+        if not (inputs := run.records.pushed(step)) or inputs.result.state is not State.SUCCESS:
+            return step, index
+    return task_id, index
+
+
+def _is_entry(task: Any) -> bool:
+    return argument(task, "role") in (Role.GATE, Role.STEP) or argument(task, "task_key") == NO_RUNS

@@ -1,0 +1,51 @@
+"""The last look before work starts. In a run that nobody has touched, it only confirms the scheduler."""
+
+import time
+
+from airflow_lakeflow.internals import is_tested_alone
+from airflow_lakeflow.runtime.context import RunContext
+from airflow_lakeflow.runtime.standing import Standing, names_of, rule_of
+from airflow_lakeflow.trigger_rules import RUNS, SKIPPED, STATES
+from airflow_lakeflow.version_compat import fail_task, interrupt_task, reschedule_task, skip_task
+from airflow_lakeflow.wording import listed
+
+_SHORTEST_WAIT_SECONDS, _LONGEST_WAIT_SECONDS = 5, 60
+
+
+def await_turn(run: RunContext) -> None:
+    """Return if the task's work may start now. Otherwise skip it, fail it, or have it rescheduled."""
+    if declined := run.backend.declined():
+        skip_task(declined.message)
+    task = run.context["dag"].get_task(run.ti.task_id)
+    # No translation gives work a rule that fires early, so a person who wrote one means it.
+    eager = task.upstream_task_ids and (not rule_of(task).waits or RUNS in rule_of(task).at_once.values())
+    if eager or is_tested_alone(run.context):
+        return
+    standing = settled(run)
+    if standing.is_marked():
+        interrupt_task("The task was marked before its work started.")
+    if standing.cut_off:
+        names = names_of(standing.cut_off)
+        fail_task(f"It did not start, as {names} above it was cut off and never ran. {standing.advice([])}")
+    if standing.verdict == SKIPPED:
+        skip_task("EXCLUDED: by the states that its dependencies have now, its run_if does not hold.")
+    if standing.verdict != RUNS:
+        fail_task("UPSTREAM_FAILED: it did not start, as a task above it has failed.")
+
+
+def settled(run: RunContext, also: frozenset[str] = frozenset()) -> Standing:
+    """The job's standing, once all that is above the running node has finished and its work has stopped."""
+    while True:
+        standing = Standing(run, also)
+        if standing.unfinished or (standing.verdict is None and not standing.cut_off):
+            _come_back(run, standing.unfinished)
+        if not run.backend.stop_leftovers(list(standing.instances(*STATES))):
+            return standing
+
+
+def _come_back(run: RunContext, unfinished: list[str]) -> None:
+    """Waiting on the worker could hold the very slot that the tasks above need."""
+    waited = time.time() - (run.ti.start_date.timestamp() if run.ti.start_date else run.entered)
+    waited = max(waited, run.context.get("task_reschedule_count", 0) * _SHORTEST_WAIT_SECONDS)
+    run.log.info("Waiting for %s to finish.", listed(unfinished) or "the tasks above")
+    reschedule_task(min(max(waited / 10, _SHORTEST_WAIT_SECONDS), _LONGEST_WAIT_SECONDS))

@@ -1,0 +1,182 @@
+"""Where a job stands above one of its nodes, by Airflow's rules applied afresh.
+
+Two things in Airflow's states cannot be trusted once a person has touched a run. A gate keeps its decision
+after the tasks above it are cleared or marked. And a cancel writes `skipped` on waiting tasks, which looks
+like Excluded. The wiring is exact, so deciding every gate again from the tasks' own states mends the first,
+and finds the second: a task that is skipped although it should run was cut off.
+"""
+
+from collections.abc import Iterator
+from functools import cached_property
+from graphlib import TopologicalSorter
+from typing import Any
+
+from airflow_lakeflow.contract import LoopPart, Role
+from airflow_lakeflow.graphs import closure
+from airflow_lakeflow.internals import map_index, skipped_by, task_states
+from airflow_lakeflow.runtime.context import RunContext
+from airflow_lakeflow.runtime.nodes import Instance, argument
+from airflow_lakeflow.semantics.states import State
+from airflow_lakeflow.trigger_rules import (
+    FAILED,
+    RULES,
+    RUNS,
+    SKIPPED,
+    STATES,
+    SUCCESS,
+    UPSTREAM_FAILED,
+    Rule,
+)
+from airflow_lakeflow.wording import listed
+
+_Shown = frozenset[str | None]
+"""The states of a node's instances. None stands for any that has not finished."""
+_UNDECIDED: _Shown = frozenset({None})
+
+
+def rule_of(task: Any) -> Rule:
+    """A task's trigger rule. One that is not known here is left to Airflow."""
+    name = getattr(task.trigger_rule, "value", task.trigger_rule) if task.upstream_task_ids else "always"
+    return RULES.get(name, RULES["always"])
+
+
+def verdict_on(task: Any, upstream: _Shown) -> str | None:
+    """What Airflow's trigger rule makes of a task, or None while it has to wait."""
+    return rule_of(task).decide({state for state in upstream if state}, unfinished=None in upstream)
+
+
+class Standing:
+    """The running node's ancestors, as far up as the job reaches. `also` names more tasks to look at."""
+
+    def __init__(self, run: RunContext, also: frozenset[str] = frozenset()) -> None:
+        self._run, self._tasks, self._id = run, run.context["dag"].task_dict, run.ti.task_id
+        self._own = {task.task_id for task in run.records.operators} | {self._id}
+        self._above = closure([self._id], self._walk) - {self._id}
+        self._stored = self._read_states(self._above | {self._id} | also)
+        self.shown: dict[str, _Shown] = {}
+        """Each ancestor's states as they count for the nodes below it."""
+        self.unfinished: list[str] = []
+        self.cut_off: list[Instance] = []
+        """What was skipped although it should run."""
+        self.left_behind: list[Instance] = []
+        """What is still upstream_failed although the failure above it has been mended."""
+        for task_id in TopologicalSorter(
+            {each: self._walk(each) for each in sorted(self._above)}
+        ).static_order():
+            self.shown[task_id] = self._show(self._tasks[task_id])
+
+    @property
+    def verdict(self) -> str | None:
+        """What should become of the running node."""
+        return self._verdict(self._tasks[self._id])
+
+    def stored(self, task_id: str) -> _Shown:
+        """The states that Airflow has for a task."""
+        return frozenset(state if state in STATES else None for state in self._stored[task_id].values())
+
+    def instances(self, *states: str) -> Iterator[Instance]:
+        """The job's own task instances above the node that are in one of some states."""
+        for task_id in (each for each in self.shown if each in self._own):
+            yield from ((task_id, index) for index, state in self._stored[task_id].items() if state in states)
+
+    def is_marked(self) -> bool:
+        """Whether a person has given the running task a state, which its worker has yet to notice."""
+        return self._stored[self._id].get(map_index(self._run.ti)) in STATES
+
+    def advice(self, also: list[Instance]) -> str:
+        """The sentence that says what to clear: the tasks in question, and gates that hold them back."""
+        instances = [*also, *self.cut_off, *self.left_behind, *((each, -1) for each in self._stale_gates())]
+        named = {task_id for task_id, _ in instances}
+        parents = [parent for each in named for parent in self._tasks[each].downstream_task_ids]
+        below = closure(parents, lambda each: self._tasks[each].downstream_task_ids)
+        names = (
+            each + f"[{index}]" * (index >= 0) for each, index in sorted(set(instances)) if each not in below
+        )
+        return f"Clear {', '.join(names)} with downstream."
+
+    @cached_property
+    def branched_past(self) -> set[str]:
+        """The tasks that a branch or short-circuit operator of the user's has skipped."""
+        others = self._tasks[self._id].get_flat_relative_ids(upstream=True) - self._own
+        branches = (self._tasks[each] for each in others if hasattr(self._tasks[each], "skip_all_except"))
+        return {skipped for branch in branches for skipped in skipped_by(self._run.ti, branch)}
+
+    def _walk(self, task_id: str) -> set[str]:
+        """Tasks that are not the job's are taken as they are."""
+        task = self._tasks[task_id]
+        return set(task.upstream_task_ids if task_id in self._own or _is_gate(task) else ())
+
+    def _read_states(self, task_ids: set[str]) -> dict[str, dict[int, str | None]]:
+        ti, mapped = self._run.ti, {each for each in task_ids if self._tasks[each].get_needs_expansion()}
+        # In a mapped task group, each copy of the job has an index of its own.
+        copy = None if self._run.iteration else map_index(ti)
+        return {
+            task_id: {copy: states[copy]}
+            if copy in states
+            else {i: s for i, s in states.items() if s != "removed"}
+            for task_id, states in task_states(ti, task_ids, mapped).items()
+        }
+
+    def _verdict(self, task: Any) -> str | None:
+        return verdict_on(task, frozenset().union(*(self.shown[each] for each in task.upstream_task_ids)))
+
+    def _show(self, task: Any) -> _Shown:
+        stored = self.stored(task.task_id)
+        if not (task.task_id in self._own or _is_gate(task)):
+            return stored
+        verdict, role = self._verdict(task), argument(task, "role")
+        if verdict == RUNS and stored == {SKIPPED} and task.task_id in self.branched_past:
+            return stored
+        if role is Role.GATE:
+            return frozenset({SUCCESS if verdict == RUNS else verdict})
+        if None in stored:
+            self.unfinished.append(task.task_id)
+            return _UNDECIDED
+        if UPSTREAM_FAILED in stored and verdict in (RUNS, SKIPPED):
+            self.left_behind.append((task.task_id, -1))
+        if verdict == RUNS:
+            return self._show_due(task, stored)
+        # A step only passes a decision on. So does a skip that came before the failure which dooms a task.
+        passes_on = role in (Role.STEP, Role.OUTCOME) or stored == {SKIPPED}
+        return frozenset({verdict}) if passes_on and role is not Role.DISABLED else stored
+
+    def _show_due(self, task: Any, stored: _Shown) -> _Shown:
+        """A finished node whose trigger rule holds."""
+        records, role = self._run.records, argument(task, "role")
+        if role is Role.OUTCOME and stored <= {SUCCESS, SKIPPED}:
+            if outcome := records.outcome(records.condition_of(task)):
+                return frozenset({SUCCESS if outcome == task.outcome else SKIPPED})
+            return stored
+        if SKIPPED not in stored or role is Role.DISABLED:
+            return stored
+        skipped = [index for index, state in self._stored[task.task_id].items() if state == SKIPPED]
+        if role is Role.ITERATION:
+            inputs = records.pushed(records.loop_part(task, LoopPart.INPUTS).task_id)
+            items = inputs.result.values.get("items", ()) if inputs else ()
+            skipped = [index for index in skipped if max(index, 0) < len(items)]
+        elif (record := records.pushed(task.task_id)) and record.result.state is State.DISABLED:
+            skipped = []
+        self.cut_off += [(task.task_id, index) for index in skipped]
+        return _UNDECIDED if skipped else stored
+
+    def _stale_gates(self) -> set[str]:
+        """Those whose old decision would keep a task that has not run from running, once it is cleared."""
+
+        def stale(task_id: str) -> Iterator[str]:
+            for each in self._walk(task_id):
+                passes_on = argument(self._tasks[each], "role") in (Role.GATE, Role.OUTCOME)
+                if passes_on and self.shown[each] not in (_UNDECIDED, self.stored(each)):
+                    yield each
+
+        idle = {task_id for task_id, _ in self.instances(SKIPPED, UPSTREAM_FAILED, FAILED)}
+        due = {each for each in idle if self._verdict(self._tasks[each]) != SKIPPED}
+        return closure(due, stale) - due
+
+
+def _is_gate(task: Any) -> bool:
+    return argument(task, "role") is Role.GATE
+
+
+def names_of(instances: list[Instance]) -> str:
+    """The first few tasks among some instances."""
+    return listed(list(dict.fromkeys(task_id for task_id, _ in instances)))

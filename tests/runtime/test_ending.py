@@ -1,0 +1,99 @@
+"""What a person's clears and marks leave behind, and how a job's tasks and its end see through it."""
+
+import pytest
+
+from airflow_lakeflow.runs.result import Result
+from airflow_lakeflow.semantics.states import State
+from tests.support.jobs import dag_file, job, job_settings, loop, task
+from tests.support.plain_dags import plain_dag
+
+pytestmark = pytest.mark.versions
+
+ONCE = {"attempts": ["failed", "success"]}
+
+
+def scripted(**tasks):
+    return {"lakeflow_scenario": {"tasks": tasks}}
+
+
+def in_group(tasks, around, options=""):
+    """A DAG with the job as the task group `g`."""
+    imports = "from airflow_lakeflow import LakeflowTaskGroup\n"
+    imports += "from airflow_lakeflow.spec.loading import job_from_settings\n"
+    spec = f"job_from_settings({job_settings(*tasks)!r})"
+    group = f"def group(): return LakeflowTaskGroup({spec}, backend='local', group_id='g', {options})"
+    return imports + plain_dag("outer", f"{group}\n{around}")
+
+
+def test_only_failed_decides_a_handler_again_and_repairs_a_loop(embedded_airflow, tmp_path):
+    tasks = [task("z"), task("b"), task("a_rollback", "z", "b", run_if="AT_LEAST_ONE_FAILED"), loop("l")]
+    conf = scripted(z=ONCE, a_rollback={"attempts": ["failed"]}, l=ONCE)
+    run = embedded_airflow.run(dag_file(job(*tasks), tmp_path), conf=conf)
+    assert "Clear l.iteration[0], l.iteration[1], z with downstream" in run.task("lakeflow.end").log
+    run = embedded_airflow.clear(run, only_failed=True)
+    assert (run.state, run.states["a_rollback"], run.states["l"]) == ("success", "skipped", "success")
+
+
+def test_a_leaf_that_is_cleared_alone_and_fails_turns_a_green_run_red(embedded_airflow):
+    source = in_group([task("a")], "group()")
+    run = embedded_airflow.run(source, conf=scripted(a={"attempts": ["success", "failed"]}))
+    assert (run.state, embedded_airflow.clear(run, ["g.a"]).state) == ("success", "failed")
+
+
+@pytest.mark.parametrize(
+    "around",
+    ["group() >> after", "with TaskGroup('around') as outer: group()\nouter >> after"],
+    ids=["plain", "nested"],
+)
+def test_the_task_after_a_group_waits_for_the_whole_job(embedded_airflow, around):
+    tasks = [task("fast"), task("slow"), task("join", "fast", "slow")]
+    source = in_group(tasks, f"after = Work(task_id='after', trigger_rule='all_failed')\n{around}")
+    slow = "g.slow" if around.startswith("group") else "around.g.slow"
+    run = embedded_airflow.run(source, conf=scripted(fast={"attempts": ["failed"]}), last=[slow])
+    assert (run.states["after"], run.order.index(slow) < run.order.index("after")) == ("success", True)
+    assert run.state == "failed"
+
+
+def test_later_tasks_can_make_up_for_a_failed_job_where_that_is_asked_for(embedded_airflow):
+    around = "group() >> Work(task_id='fallback', trigger_rule='one_failed')"
+    run = embedded_airflow.run(in_group([task("a")], around, "fail_dag_run=False"), conf=scripted(a=ONCE))
+    assert (run.state, run.states["g.a"], run.states["fallback"]) == ("success", "failed", "success")
+
+
+@pytest.mark.parametrize("mode", ["tasks", "job"])
+@pytest.mark.parametrize(
+    "before",
+    [
+        "ShortCircuitOperator(task_id='before', python_callable=lambda: False)",
+        "BranchPythonOperator(task_id='before', python_callable=lambda: None)",
+    ],
+    ids=["short circuit", "branch"],
+)
+def test_a_group_that_the_users_own_task_skips_is_no_failure(embedded_airflow, before, mode):
+    tasks = [task("a"), task("tidy", "a", run_if="ALL_DONE")]
+    source = in_group(tasks, f"{before} >> group() >> Work(task_id='after')", f"mode={mode!r}")
+    run = embedded_airflow.run(source, conf=scripted())
+    assert (run.state, set(run.states.values()) - {"skipped"}, run.states["after"]) == (
+        "success",
+        {"success"},
+        "skipped",
+    )
+    assert run.order == ["before", "g.lakeflow.end"]
+
+
+def test_a_failed_loop_alerts_once(embedded_airflow, tmp_path):
+    source = dag_file(job(loop("l")), tmp_path).read_text()
+    alert = "lambda context: print('ALERT', 'FROM', context['ti'].task_id)"
+    source = source.replace("DAG(", f"DAG(default_args={{'on_failure_callback': {alert}}},")
+    run = embedded_airflow.run(source, conf=scripted(l={"attempts": ["failed"]}))
+    assert [each.task_id for each in run.instances if "ALERT FROM" in each.log] == ["l"]
+
+
+def test_a_value_that_looks_like_a_reference_arrives_as_it_was_set(workspace):
+    text = "Hi {{run_id}} of {{job.name}}"
+    workspace.add_bridge()
+    workspace.on_task("a", lambda _: Result(State.SUCCESS, values={"v": text}))
+    given = {"plain": "{{tasks.a.values.v}}", "mixed": "{{task.run_id}}: {{tasks.a.values.v}}"}
+    assert workspace.run(job(task("a"), task("b", "a", parameters=given))).state == "success"
+    [work] = workspace.executions("b")
+    assert work.body["base_parameters"] == {"plain": text, "mixed": f"{work.attempt.run_id}: {text}"}
