@@ -5,6 +5,7 @@ from enum import StrEnum
 from typing import Any, NamedTuple
 
 from airflow_lakeflow.runs.model import Run
+from airflow_lakeflow.semantics.states import State
 
 TRANSLATION, NAIVE, DAG = "translation", "naive", "dag"
 """What Lakeflow is compared with: our translation, the same-name mapping, or a DAG file."""
@@ -83,4 +84,7 @@ class SideBySide(NamedTuple):
 
 def attempts_made(run: Run, key: str) -> int:
     """How often a task's work was done. For a for each, over all its items."""
-    return len(run[key].iterations) if "for_each_task" in run[key].settings else run.executions(key)
+    if "for_each_task" not in run[key].settings:
+        return run.executions(key)
+    # A retry that was still due when its loop timed out is listed as canceled, with nothing resolved.
+    return sum(each.state is not State.CANCELED or each.resolved is not None for each in run[key].iterations)

@@ -58,7 +58,9 @@ def _make_attempts(run: RunContext, node: TaskNode, policy: RetryPolicy, attempt
         end = policy.next_start(ending.start, ending.end) if retrying else ending.end
         if result.state is not State.SUCCESS and run.is_late(end):
             result, retrying = run.too_late()._replace(values=result.values), False
-        run.publish(result, task._replace(run_id=ending.run_id or task.run_id), ending.resolved, end)
+        run.publish(
+            result, task._replace(run_id=ending.run_id or task.run_id), ending.resolved, end, ending.start
+        )
         run.log.info("Attempt %s ended %s.", number, result.state)
         if not retrying:
             attempts.close()

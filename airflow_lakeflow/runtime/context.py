@@ -196,6 +196,7 @@ class RunContext:
         task: CurrentTask | None = None,
         resolved: Mapping[str, Any] | None = None,
         end: float | None = None,
+        start: float | None = None,
     ) -> None:
         """Leave this attempt's record for later tasks."""
         task = task or self.current_task(self.ti.try_number, self.tries)
@@ -212,6 +213,7 @@ class RunContext:
             position=self.iteration.position if self.iteration else None,
             job_start=self.start_time.isoformat(),
             loop_start=self.loop_start,
+            started=start is None or not self.is_late(start),
             stopped_by=stopped_by,
         )
         self.ti.xcom_push(key=RECORD_XCOM, value=record.to_xcom())

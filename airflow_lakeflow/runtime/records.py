@@ -36,6 +36,8 @@ class Record(NamedTuple):
     job_start: str | None = None
     loop_start: float | None = None
     """When an iteration's loop, or its repair, started."""
+    started: bool = True
+    """False for an attempt that a timeout kept from starting."""
     stopped_by: str | None = None
     """`job` or `loop`, if the timeout of one ended it."""
 

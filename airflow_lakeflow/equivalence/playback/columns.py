@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from airflow_lakeflow.contract import Role
+from airflow_lakeflow.contract import RECORD_XCOM, Role
 from airflow_lakeflow.equivalence.embedded.client import RunResult
 from airflow_lakeflow.equivalence.model.airflow_side import AirflowSweep
 from airflow_lakeflow.equivalence.model.batches import Batch
@@ -52,7 +52,8 @@ def observed(
     for each in run.instances:
         if states.get(each.task_id) != FAILED:
             states[each.task_id] = str(each.state)
-        made = each.try_number
+        # An iteration that the loop's timeout kept from starting still takes a try to say so.
+        made = each.try_number - (not each.xcoms.get(RECORD_XCOM, {}).get("started", True))
         if each.state in (SUCCESS, FAILED) and each.task_id in behaviour:
             made = behaviour[each.task_id].instances[max(each.map_index, 0)][made - 1].attempts
         attempts[each.task_id] = attempts.get(each.task_id, 0) + made

@@ -55,6 +55,10 @@ class Load:
                 changes[minute] += change * at_once
             for span in spans:
                 _visit(visits, span, beat.per_minute * demand.share)
+            # The task that ends the DAG run takes a worker once.
+            visits[round(max((span.end for span in spans), default=0)) // 60] += (
+                beat.per_minute * demand.share
+            )
 
     def series(self, worker_seconds: float, *, deferrable: bool) -> Series:
         """The totals. Runs that pass the end of the horizon wrap round to its start."""

@@ -100,3 +100,18 @@ def test_a_job_whose_name_is_not_ascii_runs_in_real_airflow(embedded_airflow):
     made, script = job(task("load"), check, name="注文 été"), {"tasks": {"load": {"values": {"rows": 1}}}}
     comparison = compare(made, script, real=True, airflow=embedded_airflow)
     assert comparison.runs[0].columns[0].states == {"load": "success", "check": "success"}
+
+
+@pytest.mark.parametrize(
+    ("script", "attempts"),
+    [({"seconds": 10}, 2), ({"seconds": 10, "attempts": ["failed"]}, 1)],
+    ids=["the third item never starts", "the retry never starts"],
+)
+def test_a_loop_that_times_out_makes_as_many_attempts_on_both_sides(embedded_airflow, script, attempts):
+    nested = task("each", max_retries=1, min_retry_interval_millis=20_000)
+    timed = job(
+        loop("all", inputs="[1, 2, 3]" if attempts == 2 else "[1]", timeout_seconds=15, nested=nested)
+    )
+    result = compare(timed, {"tasks": {"all": script}}, real=True, airflow=embedded_airflow)
+    [column] = result.runs[0].columns
+    assert (result.differences, column.attempts) == ([], {"all": attempts})

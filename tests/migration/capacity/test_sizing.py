@@ -111,8 +111,8 @@ def test_runs_of_90_minutes_on_an_hourly_schedule(tmp_path, queue, runs):
 def test_skipped_ticks_launch_nothing(tmp_path):
     jobs = [saved(n, sql("a"), cron="0 * * * * ?") for n in range(1, 31)]
     sizing = plan(tmp_path, jobs, history=[row(n, n, 0, 10) for n in range(1, 31)])["sizing"]
-    # Three runs start and three end in a minute, and each takes a third of a slot.
-    assert (sizing["peak_tasks"], sizing["peak_worker_slots"]) == (30, 2)
+    # In a minute three runs launch, three finish and three end, and each takes a third of a slot.
+    assert (sizing["peak_tasks"], sizing["peak_worker_slots"]) == (30, 3)
 
 
 def test_an_unscheduled_job_is_sized_from_its_history(tmp_path):
@@ -137,11 +137,11 @@ def test_the_peak_follows_the_graph_and_the_mode(tmp_path):
 def test_without_deferring_each_task_holds_a_worker(tmp_path):
     jobs = [saved(n, sql("a"), cron=DAILY) for n in range(1, 13)]
     deferred, held = plan(tmp_path, jobs), plan(tmp_path, jobs, "--no-deferrable")
-    # 12 launches of 20 seconds fill 4 slots for a minute, which is one more than mw1.micro has.
+    # 12 finishes and 12 ends of 20 seconds fill 8 slots for a minute. A worker of mw1.small has 5.
     assert [deferred["sizing"][name] for name in ("peak_worker_slots", "class", "workers")] == [
-        4,
+        8,
         "mw1.small",
-        1,
+        2,
     ]
     assert [held["sizing"][name] for name in ("peak_worker_slots", "peak_deferred", "workers")] == [12, 0, 3]
     # Two more workers for a quarter of an hour on 31 days, at 0.055.
@@ -199,6 +199,7 @@ def test_load_equals_counting_every_task_of_every_tick(seed):
             for start in (*range(minute, minute + depth * 10, 10), minute):
                 going.update(range(start, start + 10))
                 visits.update([start, start + 10])
+            visits[minute + depth * 10] += 1
     series, inner = load.series(60, deferrable=True), range(120, MINUTES)
     assert [series.tasks[minute] for minute in inner] == [going[minute] for minute in inner]
     assert [series.slots[minute] for minute in inner] == [visits[minute] for minute in inner]
