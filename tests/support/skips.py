@@ -23,7 +23,7 @@ def pytest_configure(config):
 @pytest.hookimpl(tryfirst=True)
 def pytest_runtest_setup(item):
     # A marker excuses only the skip that it causes itself.
-    if reason := _reason_to_skip(item):
+    if reason := reason_to_skip(item):
         item.stash[_EXCUSED] = True
         pytest.skip(reason)
 
@@ -46,7 +46,7 @@ def pytest_make_collect_report(collector):
     return report
 
 
-def _reason_to_skip(item):
+def reason_to_skip(item):
     marker = item.get_closest_marker("only_airflow")
     if marker and marker.args[0] != int(version("apache-airflow").partition(".")[0]):
         return marker.kwargs["reason"]
