@@ -19,7 +19,8 @@ T = TypeVar("T")
 States = dict[str, dict[int, str | None]]
 """The states of task instances, by task id and map index."""
 
-_IDS_IN_ONE_URL = 20
+_IDS_IN_ONE_REQUEST = 100
+"""They travel in a URL, which a proxy may limit to 16 kB."""
 
 
 def _private(function: Callable[P, T]) -> Callable[P, T]:
@@ -58,35 +59,44 @@ def map_index(ti: Any) -> int:
 
 
 @_private
-def task_states(ti: Any, task_ids: Collection[str], mapped: Collection[str] = ()) -> States:
-    """The states of some tasks in the DAG run of `ti`. `mapped` names those that may be expanded."""
+def task_states(
+    ti: Any, task_ids: Collection[str], mapped: Collection[str] = (), index: int | None = None
+) -> States:
+    """The states of some tasks in the DAG run of `ti`, or of their instances with one map `index`.
+
+    `mapped` names the tasks that may be expanded.
+    """
     found: States = {task_id: {} for task_id in task_ids}
-    if not found:
-        return found
-    if not AIRFLOW_3:
-        model = import_module("airflow.models.taskinstance").TaskInstance
-        with _session() as session:
-            rows = session.query(model.task_id, model.map_index, model.state)
-            rows = rows.filter_by(dag_id=ti.dag_id, run_id=ti.run_id).filter(model.task_id.in_(list(found)))
-            for task_id, index, state in rows:
-                found[task_id][index] = state
-        return found
-    asked = list(found) if len(found) <= _IDS_IN_ONE_URL else None
-    answer = _task_runner().get_task_states(dag_id=ti.dag_id, task_ids=asked, run_ids=[ti.run_id])
-    for key, state in answer[ti.run_id].items():
-        # An expanded instance is listed as `<task id>_<map index>`.
-        task_id, _, index = key.rpartition("_")
-        if key in found:
-            found[key][-1] = state
-        elif task_id in mapped and index.isdecimal():
-            found[task_id][int(index)] = state
+    ids, narrowed = list(found), {} if index is None else {"map_index": index}
+    for asked in (
+        ids[start : start + _IDS_IN_ONE_REQUEST] for start in range(0, len(ids), _IDS_IN_ONE_REQUEST)
+    ):
+        if not AIRFLOW_3:
+            model = import_module("airflow.models.taskinstance").TaskInstance
+            with _session() as session:
+                rows = session.query(model.task_id, model.map_index, model.state).filter(
+                    model.task_id.in_(asked)
+                )
+                for task_id, at, state in rows.filter_by(dag_id=ti.dag_id, run_id=ti.run_id, **narrowed):
+                    found[task_id][at] = state
+            continue
+        answer = _task_runner().get_task_states(
+            dag_id=ti.dag_id, task_ids=asked, run_ids=[ti.run_id], **narrowed
+        )
+        for key, state in answer.get(ti.run_id, {}).items():
+            # An expanded instance is listed as `<task id>_<map index>`.
+            task_id, _, at = key.rpartition("_")
+            if key in asked or task_id not in mapped:
+                found[key][-1] = state
+            else:
+                found[task_id][int(at)] = state
     return found
 
 
 @_private
 def instance_state(ti: Any) -> str | None:
     """The state that Airflow has stored for a task instance, asked from a worker or from the triggerer."""
-    return task_states(ti, [ti.task_id], [ti.task_id])[ti.task_id][map_index(ti)]
+    return task_states(ti, [ti.task_id], [ti.task_id], map_index(ti))[ti.task_id][map_index(ti)]
 
 
 @_private

@@ -66,8 +66,11 @@ def _problem(run: RunContext, standing: Standing, end: Any, failed: list[Instanc
 
 
 def _to_repair(run: RunContext, task_id: str, index: int) -> Instance:
-    """A loop whose inputs were bad is repaired from there."""
+    """A loop whose inputs were bad is repaired from there, and a branch from its if/else."""
     task = run.context["dag"].get_task(task_id)
+    if argument(task, "role") is Role.OUTCOME:
+        condition = run.records.condition_of(task)
+        return task_id if run.records.outcome(condition) else condition.task_id, index
     if argument(task, "role") is Role.LOOP:
         step = run.records.loop_part(task, LoopPart.INPUTS).task_id
         if not (inputs := run.records.pushed(step)) or inputs.result.state is not State.SUCCESS:

@@ -2,9 +2,9 @@
 
 import time
 
-from airflow_lakeflow.internals import is_tested_alone
+from airflow_lakeflow.internals import instance_state, is_tested_alone
 from airflow_lakeflow.runtime.context import RunContext
-from airflow_lakeflow.runtime.standing import Standing, names_of, rule_of
+from airflow_lakeflow.runtime.standing import Standing, follows_the_job, names_of
 from airflow_lakeflow.trigger_rules import RUNS, SKIPPED, STATES
 from airflow_lakeflow.version_compat import fail_task, interrupt_task, reschedule_task, skip_task
 from airflow_lakeflow.wording import listed
@@ -16,14 +16,16 @@ def await_turn(run: RunContext) -> None:
     """Return if the task's work may start now. Otherwise skip it, fail it, or have it rescheduled."""
     if declined := run.backend.declined():
         skip_task(declined.message)
-    task = run.context["dag"].get_task(run.ti.task_id)
-    # No translation gives work a rule that fires early, so a person who wrote one means it.
-    eager = task.upstream_task_ids and (not rule_of(task).waits or RUNS in rule_of(task).at_once.values())
-    if eager or is_tested_alone(run.context):
+    if is_tested_alone(run.context):
         return
-    standing = settled(run)
-    if standing.is_marked():
+    if follows_the_job(run):
+        _obey(settled(run))
+    # A worker learns of a mark only at its next heartbeat.
+    if instance_state(run.ti) in STATES:
         interrupt_task("The task was marked before its work started.")
+
+
+def _obey(standing: Standing) -> None:
     if standing.cut_off:
         names = names_of(standing.cut_off)
         fail_task(f"It did not start, as {names} above it was cut off and never ran. {standing.advice([])}")

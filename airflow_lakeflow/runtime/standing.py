@@ -52,7 +52,7 @@ class Standing:
         self._run, self._tasks, self._id = run, run.context["dag"].task_dict, run.ti.task_id
         self._own = {task.task_id for task in run.records.operators} | {self._id}
         self._above = closure([self._id], self._walk) - {self._id}
-        self._stored = self._read_states(self._above | {self._id} | also)
+        self._stored = self._read_states(self._above | also)
         self.shown: dict[str, _Shown] = {}
         """Each ancestor's states as they count for the nodes below it."""
         self.unfinished: list[str] = []
@@ -78,10 +78,6 @@ class Standing:
         """The job's own task instances above the node that are in one of some states."""
         for task_id in (each for each in self.shown if each in self._own):
             yield from ((task_id, index) for index, state in self._stored[task_id].items() if state in states)
-
-    def is_marked(self) -> bool:
-        """Whether a person has given the running task a state, which its worker has yet to notice."""
-        return self._stored[self._id].get(map_index(self._run.ti)) in STATES
 
     def advice(self, also: list[Instance]) -> str:
         """The sentence that says what to clear: the tasks in question, and gates that hold them back."""
@@ -175,6 +171,14 @@ class Standing:
 
 def _is_gate(task: Any) -> bool:
     return argument(task, "role") is Role.GATE
+
+
+def follows_the_job(run: RunContext) -> bool:
+    """Whether the running node is wired as a translation wires it, and not by a person with other aims."""
+    task = run.context["dag"].get_task(run.ti.task_id)
+    inside = any(_is_gate(above) or argument(above, "job") is run.node.job for above in task.upstream_list)
+    # No translation gives work a rule that fires early.
+    return inside and rule_of(task).waits and RUNS not in rule_of(task).at_once.values()
 
 
 def names_of(instances: list[Instance]) -> str:

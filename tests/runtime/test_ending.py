@@ -97,3 +97,10 @@ def test_a_value_that_looks_like_a_reference_arrives_as_it_was_set(workspace):
     assert workspace.run(job(task("a"), task("b", "a", parameters=given))).state == "success"
     [work] = workspace.executions("b")
     assert work.body["base_parameters"] == {"plain": text, "mixed": f"{work.attempt.run_id}: {text}"}
+
+
+def test_a_task_sees_all_of_more_ancestors_than_one_request_names(embedded_airflow, tmp_path):
+    idle = [task(f"idle{number}", "first", run_if="ALL_FAILED") for number in range(120)]
+    tasks = [task("first"), *idle, task("last", "first", *(each["task_key"] for each in idle))]
+    run = embedded_airflow.run(dag_file(job(*tasks), tmp_path), conf=scripted())
+    assert (run.state, run.order) == ("success", ["first", "last", "lakeflow.end"])
