@@ -160,6 +160,8 @@ class Runs:
             return
 
         def stop() -> None:
+            if run.state or record.execution is not execution:
+                return  # The run ended by itself first, and a repair may be going by now.
             record.terminating.discard(run_id)
             if run_id == run.run_id:
                 execution.cancel(message="Run cancelled by user")

@@ -209,6 +209,18 @@ def test_cancelling_takes_a_moment_and_a_task_can_be_cancelled_alone(standin, jo
     assert states(jobs.get_run(partly)) == {"a": "CANCELED", "cleanup": "SUCCESS"}
 
 
+def test_a_cancel_that_a_run_has_outrun_does_not_touch_its_repair():
+    with StandIn(
+        {"tasks": {"a": {"attempts": ["failed", "success"]}}}, speed=0, seconds=10, cancel_seconds=15
+    ) as standin:
+        run_id = standin.start_run(standin.add_job(job_settings(task("a"), task("b", "a"))))
+        standin.call("POST 2.2/jobs/runs/cancel", run_id=run_id)
+        standin.advance(12)
+        standin.call("POST 2.2/jobs/runs/repair", run_id=run_id, rerun_all_failed_tasks=True)
+        standin.advance(30)
+        assert [run.state for run in standin.runs()] == ["SUCCESS"]
+
+
 def test_cancel_all_stops_queued_runs_too(standin, jobs):
     job_id = standin.add_job(job_settings(task("a"), queue={"enabled": True}))
     standin.start_run(job_id), standin.start_run(job_id)
