@@ -36,9 +36,14 @@ def end_job(node: Node, context: Any) -> None:
         if problem := _problem(run, standing, end, failed):
             mendable = failed or standing.cut_off or standing.left_behind
             fail_task(f"{problem} {standing.advice(failed)}" if mendable else problem)
+        unstarted = any(
+            _is_entry(task) and standing.shown[task.task_id] == {SKIPPED} for task in end.upstream_list
+        )
         if any(standing.stored(each) == {SKIPPED} and each not in standing.branched_past for each in waiting):
-            fail_task(f"The DAG run was cancelled. Clear {node.task_id} with downstream.")
-        if any(_is_entry(task) and standing.shown[task.task_id] == {SKIPPED} for task in end.upstream_list):
+            before = standing.skipped_before() if unstarted else []
+            advice = standing.advice(before) if before else f"Clear {node.task_id} with downstream."
+            fail_task(f"The DAG run was cancelled. {advice}")
+        if unstarted:
             skip_task("The job did not start.")
         if failed:
             run.log.warning("The job ended SUCCESS_WITH_FAILURES. These failed: %s.", names_of(failed))

@@ -97,6 +97,17 @@ class Standing:
         branches = (self._tasks[each] for each in others if hasattr(self._tasks[each], "skip_all_except"))
         return {skipped for branch in branches for skipped in skipped_by(self._run.ti, branch)}
 
+    def skipped_before(self) -> list[Instance]:
+        """The user's tasks that are skipped, and so keep the job from starting."""
+        others = self._tasks[self._id].get_flat_relative_ids(upstream=True) - self._own
+        stored = self._read_states({each for each in others if not _is_gate(self._tasks[each])})
+        skipped = {each for each, states in stored.items() if set(states.values()) == {SKIPPED}}
+        nearest = skipped & self._above
+        return [
+            (each, -1)
+            for each in closure(nearest, lambda each: self._tasks[each].upstream_task_ids & skipped)
+        ]
+
     def _walk(self, task_id: str) -> set[str]:
         """Tasks that are not the job's are taken as they are."""
         task = self._tasks[task_id]
@@ -158,15 +169,15 @@ class Standing:
     def _stale_gates(self) -> set[str]:
         """Those whose old decision would keep a task that has not run from running, once it is cleared."""
 
-        def stale(task_id: str) -> Iterator[str]:
-            for each in self._walk(task_id):
-                passes_on = argument(self._tasks[each], "role") in (Role.GATE, Role.OUTCOME)
-                if passes_on and self.shown[each] not in (_UNDECIDED, self.stored(each)):
-                    yield each
+        def gates_above(task_id: str) -> Iterator[str]:
+            roles = (Role.GATE, Role.OUTCOME)
+            return (each for each in self._walk(task_id) if argument(self._tasks[each], "role") in roles)
 
         idle = {task_id for task_id, _ in self.instances(SKIPPED, UPSTREAM_FAILED, FAILED)}
         due = {each for each in idle if self._verdict(self._tasks[each]) != SKIPPED}
-        return closure(due, stale) - due
+        # A gate that is right by chance can hide one that is not.
+        gates = closure([gate for each in due for gate in gates_above(each)], gates_above)
+        return {each for each in gates if self.shown[each] not in (_UNDECIDED, self.stored(each))}
 
 
 def _is_gate(task: Any) -> bool:
