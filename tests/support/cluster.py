@@ -199,6 +199,15 @@ class Cluster:
         self.stop("triggerer", how)
         self.start("triggerer")
 
+    def kill_worker(self, pid):
+        """SIGKILL a task's process, if it is one of this cluster's. Returns whether it was."""
+        for process in psutil.Process(self._services["scheduler"].pid).children(recursive=True):
+            with contextlib.suppress(psutil.NoSuchProcess):
+                if process.pid == pid:
+                    process.kill()
+                    return True
+        return False
+
     def airflow(self, *arguments):
         """Run Airflow's command line, which takes seconds to start."""
         command = [*_AIRFLOW, *arguments]

@@ -1,0 +1,103 @@
+"""Green means done, and nothing starts early or twice, whatever people and accidents do to a run.
+
+`python -m benchmarks.sequences SEED SEED` plays one seed again.
+"""
+
+import pytest
+
+from tests.support.jobs import condition, task
+from tests.support.random_jobs import SCALE
+from tests.support.sequences.embedded import SteppedAirflow
+from tests.support.sequences.oracle import STALE_VERDICT
+from tests.support.sequences.real import play_on
+from tests.support.sequences.scripts import Script
+
+pytestmark = pytest.mark.versions
+
+CHAIN = task("load"), task("publish", "load")
+CANCEL_AND_REPAIR = ("load=deferred", "cancel"), ("end", "clear only failed")
+OLD_VERDICT = "A clear leaves a `lakeflow.end` that has succeeded as it is, unless it is downstream."
+
+
+@pytest.fixture(scope="module")
+def airflow():
+    with SteppedAirflow() as started:
+        yield started
+
+
+def broken_rules(outcome):
+    return {each.partition(":")[0] for each in outcome.violations}
+
+
+@pytest.mark.parametrize("seed", range(0, 3 * int(4 * SCALE), 3))
+def test_a_sequence_keeps_the_rules(airflow, seed):
+    outcome = airflow.play(seed)
+    if broken_rules(outcome) == {STALE_VERDICT}:
+        pytest.xfail(OLD_VERDICT)
+    assert not outcome.violations, str(outcome)
+
+
+def test_a_seed_always_plays_the_same_way(airflow):
+    first = airflow.play(9)
+    airflow.play(10)
+    assert airflow.play(9) == first
+
+
+@pytest.mark.parametrize(
+    ("steps", "sabotage", "rule"),
+    [
+        (CANCEL_AND_REPAIR, "dag.get_task('lakeflow.end').execute = lambda context: None", "false green"),
+        (
+            (),
+            "load.downstream_task_ids = {'lakeflow.end'}; publish.upstream_task_ids = set()",
+            "ancestor unfinished",
+        ),
+    ],
+    ids=["no last check", "no edge"],
+)
+def test_a_dag_without_its_protection_is_caught(airflow, steps, sabotage, rule):
+    assert rule in broken_rules(airflow.play(0, Script(CHAIN, steps, sabotage=sabotage)))
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        pytest.param(
+            Script((condition("c"), task("a", "c:true")), (("c.true=scheduled", "cancel"),)),
+            id="a cancel skips a branch",
+        ),
+        pytest.param(
+            Script(
+                (
+                    condition("no"),
+                    condition("first", "no:true"),
+                    condition("yes", "first:true"),
+                    task("a", "no:false", "yes:true", run_if="AT_LEAST_ONE_SUCCESS"),
+                ),
+                (("yes.true=scheduled", "cancel"),),
+            ),
+            id="a cancel skips a branch behind gates",
+        ),
+        pytest.param(
+            Script(CHAIN, (("before=None", "cancel"),), shape="group"),
+            id="a cancel skips the task before a group",
+        ),
+    ],
+)
+def test_the_advice_mends_a_run_at_once(airflow, script):
+    outcome = airflow.play(0, script)
+    assert (outcome.violations, outcome.counts["repairs by advice"]) == ([], 1), str(outcome)
+    assert outcome.counts["executions success"]
+
+
+@pytest.mark.xfail(reason=OLD_VERDICT, raises=AssertionError, strict=True)
+def test_a_cancel_cannot_turn_green_in_a_run_that_was_green_before(airflow):
+    outcome = airflow.play(0, Script(CHAIN, (("end", "clear upstream", "publish"), *CANCEL_AND_REPAIR)))
+    assert not outcome.violations, str(outcome)
+
+
+@pytest.mark.slow
+def test_sequences_keep_the_rules_on_a_real_scheduler(cluster):
+    outcomes = list(play_on(cluster, range(3)))
+    assert all(each.counts["executions"] for each in outcomes)
+    assert not [str(each) for each in outcomes if broken_rules(each) - {STALE_VERDICT}]

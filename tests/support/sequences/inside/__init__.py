@@ -1,0 +1,1 @@
+"""What plays a sequence in the embedded Airflow's process."""
