@@ -12,8 +12,8 @@ from tests.support.jobs import expected_decision
 from tests.support.sequences.cases import BEFORE
 from tests.support.sequences.history import FINISHED, name
 
-STALE_VERDICT = "green on an old verdict"
-"""A false green in a run that was resumed without its last task, which had succeeded earlier."""
+STALE_VERDICT = "old verdict"
+"""What goes wrong in a run that was resumed without its last task, which had succeeded earlier."""
 
 
 def violations(case, history, passes):
@@ -71,7 +71,7 @@ class _Oracle:
                 reasons = [self._flaw(each) for each in window or [at]]
                 if all(reasons):
                     stale = not window and self._rests_on_an_old_verdict(at)
-                    yield f"{STALE_VERDICT if stale else 'false green'}: {reasons[-1]}, at {at}"
+                    yield f"{f'{STALE_VERDICT}: ' * stale}false green: {reasons[-1]}, at {at}"
             if window and not moment.action and all(self._moments[each].going for each in window):
                 yield f"left going: {sorted(work.task_key for work in moment.going)} at {at}"
 

@@ -95,4 +95,11 @@ class Story:
                 and self.history.now.states.get(BEFORE) == "skipped"
             ):
                 return ["bad advice: the run is green, and its job has not started"]
-        return [] if self.history.now.run == "success" else [f"stays red: after {ROUNDS} clears"]
+        now = self.history.now
+        if now.run == "success":
+            return []
+        if now.states.get(self.case.end) == "success" and not {"failed", "upstream_failed"} & {
+            *now.states.values()
+        }:
+            return [f"{oracle.STALE_VERDICT}: stays red, with nothing failed and no advice"]
+        return [f"stays red: after {ROUNDS} clears"]
