@@ -150,10 +150,8 @@ class Standing:
     def _show_due(self, task: Any, stored: _Shown) -> _Shown:
         """A finished node whose trigger rule holds."""
         records, role = self._run.records, argument(task, "role")
-        if role is Role.OUTCOME and stored <= {SUCCESS, SKIPPED}:
-            if outcome := records.outcome(records.condition_of(task)):
-                return frozenset({SUCCESS if outcome == task.outcome else SKIPPED})
-            return stored
+        if role is Role.OUTCOME:
+            return self._show_branch(task, stored)
         if SKIPPED not in stored or role is Role.DISABLED:
             return stored
         skipped = [index for index, state in self._stored[task.task_id].items() if state == SKIPPED]
@@ -165,6 +163,17 @@ class Standing:
             skipped = []
         self.cut_off += [(task.task_id, index) for index in skipped]
         return _UNDECIDED if skipped else stored
+
+    def _show_branch(self, task: Any, stored: _Shown) -> _Shown:
+        """A branch is no task of the job, so its own failure must not set off a handler."""
+        condition = self._run.records.condition_of(task)
+        if outcome := self._run.records.outcome(condition):
+            return frozenset({SUCCESS if outcome == task.outcome else SKIPPED})
+        if stored == {SUCCESS}:
+            return stored
+        # The if/else was only marked, and has yet to be evaluated.
+        self.cut_off.append((condition.task_id, -1))
+        return _UNDECIDED
 
     def _stale_gates(self) -> set[str]:
         """Those whose old decision would keep a task that has not run from running, once it is cleared."""

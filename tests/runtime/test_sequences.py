@@ -90,6 +90,20 @@ def test_the_advice_mends_a_run_at_once(airflow, script):
     assert outcome.counts["executions success"]
 
 
+@pytest.mark.parametrize(
+    "steps",
+    [
+        (("c=scheduled", "mark failed", "c"), ("alert=scheduled", "mark success", "c")),
+        (("c=scheduled", "mark failed", "c"), ("end", "clear task", "c"), ("end", "clear task", "alert")),
+    ],
+    ids=["marked", "cleared alone"],
+)
+def test_a_handler_does_not_fire_for_the_red_branch_of_a_green_if_else(airflow, steps):
+    tasks = condition("c"), task("alert", "c:true", run_if="ALL_FAILED")
+    outcome = airflow.play(0, Script(tasks, steps))
+    assert not outcome.violations, str(outcome)
+
+
 @pytest.mark.xfail(reason=OLD_VERDICT, raises=AssertionError, strict=True)
 def test_a_cancel_cannot_turn_green_in_a_run_that_was_green_before(airflow):
     outcome = airflow.play(0, Script(CHAIN, (("end", "clear upstream", "publish"), *CANCEL_AND_REPAIR)))
