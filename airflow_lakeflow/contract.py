@@ -41,7 +41,7 @@ END = "lakeflow.end"
 RESULT = "lakeflow.result"
 """The leaf that gives the DAG run the state of `END`."""
 EXIT = "lakeflow.exit"
-"""What the tasks after a task group depend on."""
+"""What the tasks after a task group depend on. Unlike `END` and `RESULT`, a cancel skips it."""
 PROBLEM = "lakeflow.problem"
 """The one task of a job that could not be translated."""
 

@@ -4,6 +4,7 @@ Each has a test that names it when it changes. `operators.base.QuickEdges` and t
 `inherits_from_empty_operator` are the only others.
 """
 
+import json
 from collections.abc import Callable, Collection
 from datetime import UTC, datetime
 from functools import wraps
@@ -168,3 +169,10 @@ def skipped_by(ti: Any, branch: Any) -> set[str]:
     choice = ti.xcom_pull(task_ids=branch.task_id, key="skipmixin_key", map_indexes=-1) or {}
     passed_over = branch.downstream_task_ids - set(choice["followed"]) if "followed" in choice else ()
     return {*passed_over, *choice.get("skipped", ())}
+
+
+@_private
+def loggable(value: Any) -> str:
+    """A JSON value as text, less what Airflow takes for secrets. In text it cannot tell them by name."""
+    module = "airflow.sdk.execution_time.secrets_masker" if AIRFLOW_3 else "airflow.utils.log.secrets_masker"
+    return json.dumps(import_module(module).redact(value), ensure_ascii=False, default=str)

@@ -54,19 +54,17 @@ def _make_attempts(run: RunContext, node: TaskNode, policy: RetryPolicy, attempt
             await_turn(run)
         ending = attempts.make(number, task)
         result = ending.result
-        retrying = policy.retries_after(result.state, number) and not ending.final
-        end = policy.next_start(ending.start, ending.end) if retrying else ending.end
-        if result.state is not State.SUCCESS and run.is_late(end):
-            result, retrying = run.too_late()._replace(values=result.values), False
-        run.publish(
-            result, task._replace(run_id=ending.run_id or task.run_id), ending.resolved, end, ending.start
-        )
+        if result.state is not State.SUCCESS and run.is_late(ending.end):
+            result = run.too_late()._replace(values=result.values)
+        task = task._replace(run_id=ending.run_id or task.run_id)
+        run.publish(result, task, ending.resolved, ending.end, ending.start)
         run.log.info("Attempt %s ended %s.", number, result.state)
-        if not retrying:
+        if ending.final or not policy.retries_after(result.state, number):
             attempts.close()
             return run.conclude(result)
-        number += 1
-        attempts.postpone(number, end)
+        number, due = number + 1, policy.next_start(ending.start, ending.end)
+        # Lakeflow holds the tasks below back until the timeout, even if the retry is due only after it.
+        attempts.postpone(number, due if run.stop_time is None else min(due, run.stop_time + 0.001))
         # An attempt gets an Airflow try of its own while that leaves the spare tries untouched.
         if ti.max_tries - ti.try_number >= BACKENDS[run.job.backend].spare_tries:
             raise AttemptFailedError(f"{result.state}: {result.message}")

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from airflow_lakeflow.contract import NO_RUNS, LoopPart, Role
+from airflow_lakeflow.contract import NO_RUNS, START, LoopPart, Role
 from airflow_lakeflow.runtime.context import RunContext
 from airflow_lakeflow.runtime.entry import running
 from airflow_lakeflow.runtime.nodes import Instance, Node, argument
@@ -57,7 +57,9 @@ def _problem(run: RunContext, standing: Standing, end: Any, failed: list[Instanc
     if run.deadline is not None:
         records = (run.records.pushed(task_id) for task_id, index in standing.instances(FAILED) if index < 0)
         if any(record and record.stopped_by == "job" for record in records):
-            return run.too_late().message
+            start = run.records.node(START)
+            again = start and f" While the DAG run goes on, only clearing {start.task_id} renews its time."
+            return run.too_late().message + (again or "")
     if standing.cut_off:
         return f"The job is not done, as a cancel or a mark skipped {names_of(standing.cut_off)}."
     if any({FAILED, UPSTREAM_FAILED} & standing.shown[leaf] for leaf in end.upstream_task_ids):

@@ -80,15 +80,19 @@ def enter_iteration(run: RunContext, position: int) -> None:
 
 def _loop_start(run: RunContext, inputs: Record) -> float:
     """When the loop, or its repair, started on the run's clock. Clearing other tasks is no repair."""
-    ti, cleared = run.ti, run.ti.try_number != run.tries
-    if inputs.repair == run.repair_count or not cleared:
+    ti = run.ti
+    if ti.try_number == run.tries:
         return max(inputs.end, run.backend.on_clock(run.dag_run.start_date))
-    # Only iterations were cleared. The first of them to start sets the time for the others.
-    starts = pull_mapped(run.context, ti.task_id, _REPAIR_XCOM)
-    start: float = min(
-        (each["start"] for each in starts if each["repair"] == run.repair_count), default=run.backend.now()
+    # The first of the cleared iterations to start sets the time for the others. Airflow 2 does not count the
+    # clears of a DAG run that is still going, but each moves `max_tries`.
+    repair = [run.repair_count, ti.max_tries, inputs.end]
+    starts = (
+        each["start"]
+        for each in pull_mapped(run.context, ti.task_id, _REPAIR_XCOM)
+        if each["repair"] == repair
     )
-    ti.xcom_push(key=_REPAIR_XCOM, value={"repair": run.repair_count, "start": start})
+    start: float = min(starts, default=run.backend.now())
+    ti.xcom_push(key=_REPAIR_XCOM, value={"repair": repair, "start": start})
     return start
 
 

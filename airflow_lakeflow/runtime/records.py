@@ -151,7 +151,9 @@ class Records:
     def condition_of(self, branch: Any) -> Any:
         """The if/else that a branch belongs to."""
         return next(
-            task for task in self.operators if part_id(task.task_id, branch.outcome) == branch.task_id
+            task
+            for task in self._dag.get_task(branch.task_id).upstream_list
+            if part_id(task.task_id, branch.outcome) == branch.task_id
         )
 
     def outcome(self, condition: Any) -> str | None:

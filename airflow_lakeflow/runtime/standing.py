@@ -109,9 +109,14 @@ class Standing:
         ]
 
     def _walk(self, task_id: str) -> set[str]:
-        """Tasks that are not the job's are taken as they are."""
+        """The walk ends at tasks that come before the job, but not at one that a person put inside it."""
         task = self._tasks[task_id]
-        return set(task.upstream_task_ids if task_id in self._own or _is_gate(task) else ())
+        inside = task_id in self._own or _is_gate(task) or task_id in self._below_the_job
+        return set(task.upstream_task_ids if inside else ())
+
+    @cached_property
+    def _below_the_job(self) -> set[str]:
+        return closure(self._own, lambda each: self._tasks[each].downstream_task_ids)
 
     def _read_states(self, task_ids: set[str]) -> dict[str, dict[int, str | None]]:
         ti, mapped = self._run.ti, {each for each in task_ids if self._tasks[each].get_needs_expansion()}
@@ -130,7 +135,10 @@ class Standing:
     def _show(self, task: Any) -> _Shown:
         stored = self.stored(task.task_id)
         if not (task.task_id in self._own or _is_gate(task)):
-            return stored
+            doomed = (
+                self._walk(task.task_id) and stored == {SKIPPED} and self._verdict(task) == UPSTREAM_FAILED
+            )
+            return frozenset({UPSTREAM_FAILED}) if doomed else stored
         verdict, role = self._verdict(task), argument(task, "role")
         if verdict == RUNS and stored == {SKIPPED} and task.task_id in self.branched_past:
             return stored

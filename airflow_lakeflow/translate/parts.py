@@ -10,7 +10,7 @@ from airflow_lakeflow.findings import Finding
 from airflow_lakeflow.semantics.for_each import concurrency
 from airflow_lakeflow.semantics.readings import reading_dependent
 from airflow_lakeflow.semantics.selection import Selection
-from airflow_lakeflow.semantics.states import Reading
+from airflow_lakeflow.semantics.states import Reading, RunIf
 from airflow_lakeflow.spec.model import Job, Task
 from airflow_lakeflow.translate.findings import control_flow_findings, doubt_findings, reading_findings
 from airflow_lakeflow.translate.options import Options
@@ -51,6 +51,11 @@ class Part(ABC):
     def start(self, config: Call, after: list[str], *, embedded: bool) -> list[Node]:
         """A node at which the job starts, if one is needed below `after` or at the top of a task group."""
         return [gate(START, "all_success", [])] if embedded else []
+
+    @property
+    def can_hide_a_cancel(self) -> bool:
+        """Whether a cancelled task could have only rightly skipped leaves below it."""
+        return False
 
     def dag_arguments(self) -> dict[str, Any]:
         """Further arguments of the DAG."""
@@ -106,6 +111,15 @@ class EachTask(Part):
             comment = "The job's timeout counts from here."
             return [self._builder(config).step(START, "deadline:LakeflowStartOperator", after, comment)]
         return super().start(config, after, embedded=embedded)
+
+    @property
+    def can_hide_a_cancel(self) -> bool:
+        """Only a disabled task, and ALL_FAILED beside another dependency, are skipped below a failure."""
+        return any(
+            self.selection.skips(task.task_key) or (task.run_if is RunIf.ALL_FAILED and task.depends_on[1:])
+            for task in self.job.tasks
+            if task.depends_on
+        )
 
     def dag_arguments(self) -> dict[str, Any]:
         """Room for all the job's tasks, as Lakeflow starts every task that is ready."""

@@ -79,7 +79,8 @@ def plan_job(
     head += part.start(plan.config, [node.id for node in head[-1:]], embedded=group is not None)
     entry = [node.id for node in head[-1:]]
     body = part.nodes(plan.config, entry)
-    tail += [gate(EXIT, "all_success", [])] if group else []
+    if group or part.can_hide_a_cancel:
+        tail.append(gate(EXIT, "all_success", [], "A cancel skips this, which tells the end of it."))
     plan.nodes = [*head, *body, *_ending(plan.config, entry, body, tail)]
     return plan
 

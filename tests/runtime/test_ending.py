@@ -104,3 +104,56 @@ def test_a_task_sees_all_of_more_ancestors_than_one_request_names(embedded_airfl
     tasks = [task("first"), *idle, task("last", "first", *(each["task_key"] for each in idle))]
     run = embedded_airflow.run(dag_file(job(*tasks), tmp_path), conf=scripted())
     assert (run.state, run.order) == ("success", ["first", "last", "lakeflow.end"])
+
+
+def test_a_retry_that_is_due_after_the_timeout_holds_the_tasks_below_back_until_then(workspace):
+    workspace.run(job(task("warm")))  # Airflow's first task can take longer to start than the limit.
+    workspace.script("a", attempts=["failed"])
+    tasks = [
+        task("a", max_retries=1, min_retry_interval_millis=900_000),
+        task("tidy", "a", run_if="ALL_DONE"),
+    ]
+    run = workspace.run(job(*tasks, timeout_seconds=6))
+    assert (run.state, workspace.ran()) == ("failed", ["warm", "a"])
+    assert "The job timed out after 6 s" in run.task("a").log
+
+
+@pytest.mark.parametrize(
+    ("tasks", "has_exit"),
+    [
+        ([task("a"), task("b", "a", disabled=True)], True),
+        ([task("a"), task("b"), task("alert", "a", "b", run_if="ALL_FAILED")], True),
+        ([task("a"), task("b", "a"), task("alert", "a", run_if="ALL_FAILED")], False),
+    ],
+    ids=["a disabled leaf", "a leaf that is excluded anyway", "neither"],
+)
+def test_a_cancel_ends_red_even_where_every_leaf_is_rightly_skipped(
+    embedded_airflow, tmp_path, tasks, has_exit
+):
+    # As `a` starts, a person marks the DAG run failed. Its ready sibling `b` has run by then.
+    cancel = """
+def cancel(context, **_):
+    from airflow import settings
+    from airflow.api.common.mark_tasks import set_dag_run_state_to_failed
+    from sqlalchemy.orm import Session
+    from airflow_lakeflow.equivalence.embedded.inside.compat import scheduler_dag
+
+    with Session(settings.engine) as session:
+        stored = scheduler_dag(dag)
+        set_dag_run_state_to_failed(dag=stored, run_id=context["run_id"], commit=True, session=session)
+        session.commit()
+    raise RuntimeError("Stopped")
+
+dag.get_task("a").execute = cancel
+"""
+    run = embedded_airflow.run(
+        dag_file(job(*tasks), tmp_path).read_text() + cancel, conf=scripted(), last=["a"]
+    )
+    assert (run.state, run.states["a"], "lakeflow.exit" in run.states) == ("failed", "failed", has_exit)
+
+
+@pytest.mark.parametrize("backend", ["databricks", "local"])
+def test_the_launch_is_logged_without_what_airflow_takes_for_a_secret(workspace, backend):
+    spec = job(task("a", parameters={"password": "made-up-123", "day": "monday"}))
+    log = workspace.run(spec, scripted() if backend == "local" else None, backend=backend).task("a").log
+    assert ('"day": "monday"' in log, "made-up-123" in log) == (True, False)

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any, Protocol
 
 from airflow_lakeflow.errors import LakeflowError
+from airflow_lakeflow.internals import map_index
 from airflow_lakeflow.runs.decode import repairs_of, result_of
 from airflow_lakeflow.runtime.backend import Event
 from airflow_lakeflow.runtime.context import RunContext
@@ -68,6 +69,7 @@ class JobRun:
             else:
                 if run_id := note.find_run(self._client):
                     self._waiter.end_earlier(run_id)
+                self._notes.drop((self._run.ti.task_id, map_index(self._run.ti)), note)
                 note = self._launch()
         except ApiError as error:
             if not error.refused:
@@ -86,6 +88,10 @@ class JobRun:
         assert result
         failures = "".join(f"\n{line}" for line in report_run(self._client, found))
         subject = f"Run {watch.run_id} of {found.get('run_name', self._run.job.key)}"
+        # After anything but a plain success a clear repairs the run, which takes its note.
+        if self._notes.read() and result.state is State.SUCCESS and not watch.repairs:
+            self._notes.forget()
+        self._notes.keep_for_a_clear()
         if result.state in _SKIPPED:
             fail_task(f"{subject} did no work: Lakeflow skipped it ({result.state}). {result.message}")
         if result.state is State.CANCELED and watch.timeout and lasted(found) >= watch.timeout:
@@ -96,9 +102,6 @@ class JobRun:
             self._log.warning("%s ended %s. These tasks failed:%s", subject, result.state, failures)
         else:
             self._log.info("%s ended %s.", subject, result.state)
-        # After SUCCESS_WITH_FAILURES a clear repairs the run, which takes its note.
-        if result.state is State.SUCCESS and not watch.repairs and self._notes.read():
-            self._notes.forget()
         return watch.run_id
 
     def _launch(self, request: Json | None = None) -> Note:

@@ -9,6 +9,7 @@ there, and however often, each attempt is made once and none overlap.
 """
 
 import json
+import time
 from collections.abc import Iterable
 from functools import cached_property
 from hashlib import sha256
@@ -25,6 +26,8 @@ from airflow_lakeflow.workspace.client import Client, Json
 FORMAT = 2
 RUN_NOW = "2.2/jobs/run-now"
 SUBMIT = "2.2/jobs/runs/submit"
+_CLOCK_SKEW_SECONDS = 60
+_UNLISTED_LOOKS = 100
 
 
 class Note(NamedTuple):
@@ -40,6 +43,10 @@ class Note(NamedTuple):
     """How many repairs the run has once this round has made its own."""
     attempt: int = 1
     not_before: float = 0
+    sent: float = 0
+    """When the launch was first sent."""
+    concluded: bool = False
+    """The task has ended on this run, and the note is kept only for a clear."""
 
     @property
     def token(self) -> str:
@@ -55,9 +62,9 @@ class Note(NamedTuple):
         """The run of this launch. Where the launch was not answered, only one that may still be going."""
         if self.run_id or not self.request:
             return self.run_id
-        saved = self.request.get("job_id")
+        saved, since = self.request.get("job_id"), max(int((self.sent - _CLOCK_SKEW_SECONDS) * 1000), 0)
         query = {"active_only": True, "limit": 25} | (
-            {"job_id": saved} if saved else {"run_type": "SUBMIT_RUN"}
+            {"job_id": saved, "start_time_from": since} if saved else {"run_type": "SUBMIT_RUN"}
         )
         try:
             for found in client.items("2.2/jobs/runs/list", "runs", query):
@@ -96,7 +103,7 @@ class Notes:
     def is_current(self, note: Note) -> bool:
         """Whether a note is of this round. Its `round` stays when a DAG run is set back to queued."""
         return note.round == self.fresh.round or (
-            note.max_tries == self._ti.max_tries and self._run.tries > 1
+            note.max_tries == self._ti.max_tries and self._run.tries > 1 and not note.concluded
         )
 
     def is_from_before_a_clear(self, note: Note) -> bool:
@@ -104,10 +111,11 @@ class Notes:
         return bool(note.max_tries < self._ti.max_tries)
 
     def of(self, instances: Iterable[Instance]) -> dict[Instance, Note]:
-        """The notes that some task instances have."""
+        """The notes of some task instances. Where Airflow cannot list Variables, of the last few only."""
         keys = {instance: self._key(*instance) for instance in instances}
-        stored = variable_keys(self._prefix) if keys else None
-        notes = {each: self._read(key) for each, key in keys.items() if stored is None or key in stored}
+        if (stored := variable_keys(self._prefix) if keys else set()) is None:
+            stored = set(list(keys.values())[-_UNLISTED_LOOKS:])
+        notes = {each: self._read(key) for each, key in keys.items() if key in stored}
         return {instance: note for instance, note in notes.items() if note}
 
     def write(self, note: Note) -> Note:
@@ -127,7 +135,7 @@ class Notes:
             else {name: request[name] for name in ("run_name", "idempotency_token")}
         )
         first = not note.request
-        note = self.write(note._replace(request=kept, run_id=None, repairs=0))
+        note = self.write(note._replace(request=kept, run_id=None, repairs=0, sent=note.sent or time.time()))
         try:
             return self.write(note._replace(run_id=self._client.start_run(path, request)))
         except ApiError as error:
@@ -146,6 +154,11 @@ class Notes:
         ):
             variables().delete(self._key(*self._own))
             self._stored = None
+
+    def keep_for_a_clear(self) -> None:
+        """Keep the running task instance's note, but so that no later DAG run's retry takes it over."""
+        if self._stored:
+            self.write(self._stored._replace(concluded=True))
 
     def drop(self, instance: Instance, note: Note) -> None:
         """Delete the note of a finished task instance, unless a clear has brought a new one meanwhile."""

@@ -60,6 +60,8 @@ class RunAttempts(ABC):
         # A trigger of format 1 has no note beside it, and carries the attempt itself.
         carried = {name: self._progress[name] for name in ("attempt", "run_id")} if self._progress else {}
         self._note: Note = note or self._notes.fresh._replace(**carried)
+        if carried and not note:
+            self._notes.write(self._note)
         return self._note.attempt
 
     def prepare(self) -> bool:
@@ -130,6 +132,7 @@ class RunAttempts(ABC):
         if not (run.iteration and (limit := self._node.max_active_tis_per_dagrun)):
             return
         others = [(run.ti.task_id, index) for index in range(run.iterations) if index != run.ti.map_index]
+        others.sort(key=lambda other: -abs(other[1] - run.ti.map_index))
         while len(notes := self._notes.of(others)) >= limit and not run.is_late():
             if sum(bool(self._waiter.going_run(note)) for note in notes.values()) < limit:
                 return

@@ -7,11 +7,10 @@ from typing import Any
 
 from airflow_lakeflow.contract import RUN_ID_XCOM, URL_XCOM
 from airflow_lakeflow.errors import LakeflowError
-from airflow_lakeflow.internals import instance_state, is_tested_alone, renew_tries
+from airflow_lakeflow.internals import instance_state, is_tested_alone, loggable, renew_tries
 from airflow_lakeflow.runs.decode import repairs_of
 from airflow_lakeflow.runtime.context import RunContext
 from airflow_lakeflow.runtime.databricks.launch_notes import Note, Notes
-from airflow_lakeflow.semantics.references.values import compact_json
 from airflow_lakeflow.trigger_rules import STATES
 from airflow_lakeflow.version_compat import AIRFLOW_3, interrupt_task
 from airflow_lakeflow.workspace.api_error import ApiError, missing_ok
@@ -59,7 +58,7 @@ class Waiter:
     def launch(self, note: Note, path: str, request: Json, shown: Any) -> Note:
         """Start a run, unless the try has been asked to stop. `shown` is what the log says of it."""
         self.sleep()
-        self._log.info("Launching attempt %s: %s", note.attempt, compact_json(shown))
+        self._log.info("Launching attempt %s: %s", note.attempt, loggable(shown))
         note = self._notes.launch(note, path, request)
         # Whoever tidies up after a mark may have looked for the note before it was written.
         if not is_tested_alone(self._run.context) and self._state() in STATES:

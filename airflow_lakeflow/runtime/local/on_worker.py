@@ -4,13 +4,14 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from typing import Any
 
+from airflow_lakeflow.internals import loggable
 from airflow_lakeflow.runs.result import Result
 from airflow_lakeflow.runtime.backend import Ending
 from airflow_lakeflow.runtime.context import RunContext
 from airflow_lakeflow.runtime.nodes import TaskNode
 from airflow_lakeflow.semantics.references.parameters import resolve_task
 from airflow_lakeflow.semantics.references.scope import CurrentTask
-from airflow_lakeflow.semantics.references.values import TaskError, compact_json
+from airflow_lakeflow.semantics.references.values import TaskError
 from airflow_lakeflow.semantics.retries import RetryPolicy
 from airflow_lakeflow.semantics.task_types import task_type
 
@@ -41,7 +42,7 @@ class WorkerAttempts(ABC):
             return Ending(*self._carry_out(number, task, error))
         body = settings.get(task_type(settings))
         if not self._run.is_late():
-            self._run.log.info("Launching attempt %s: %s", number, compact_json(body))
+            self._run.log.info("Launching attempt %s: %s", number, loggable(body))
         return Ending(*self._carry_out(number, task, settings), body)
 
     def postpone(self, number: int, due: float) -> None:  # noqa: B027
