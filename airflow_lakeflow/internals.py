@@ -174,5 +174,6 @@ def skipped_by(ti: Any, branch: Any) -> set[str]:
 @_private
 def loggable(value: Any) -> str:
     """A JSON value as text, less what Airflow takes for secrets. In text it cannot tell them by name."""
-    module = "airflow.sdk.execution_time.secrets_masker" if AIRFLOW_3 else "airflow.utils.log.secrets_masker"
-    return json.dumps(import_module(module).redact(value), ensure_ascii=False, default=str)
+    home = "sdk._shared" if AIRFLOW_VERSION >= (3, 1) else "sdk.execution_time" if AIRFLOW_3 else "utils.log"
+    masker = import_module(f"airflow.{home}.secrets_masker")
+    return json.dumps(masker.redact(value), ensure_ascii=False, default=str)
