@@ -94,6 +94,9 @@ class Waiter:
 
             progress = {**progress, "try_number": self._run.ti.try_number}
             trigger = LakeflowRunTrigger(self._client.conn_id, watch._asdict(), progress)
+            # Airflow 2 would write `deferred` over a mark or a clear that its worker has yet to notice.
+            if not (AIRFLOW_3 or is_tested_alone(self._run.context) or self._state() in STILL_WANTED):
+                raise _Stopped
             self._run.node.defer(trigger=trigger, method_name="execute_complete")
         watcher = Watcher(self._client, watch)
         while (seconds := watcher.step()) is not None:
