@@ -71,7 +71,7 @@ class Cluster:
     def __init__(self, env=None):
         self._extra = env or {}
         self._services = {}
-        self._rest = None
+        self._rest = self._web_port = None
         self._calling, self._connecting = threading.Lock(), threading.Lock()
 
     def __enter__(self):
@@ -83,7 +83,6 @@ class Cluster:
             local_settings = Path(__file__).with_name("cluster_settings.py")
             shutil.copy(local_settings, self.home / "config/airflow_local_settings.py")
             self._port = free_port()
-            self._web_port = self._port if AIRFLOW_3 else free_port()
             settings = dict(_SETTINGS)
             if AIRFLOW_3:
                 settings["CORE__EXECUTION_API_SERVER_URL"] = f"http://127.0.0.1:{self._port}/execution/"
@@ -113,7 +112,7 @@ class Cluster:
 
     @property
     def rest(self):
-        """Airflow's public REST API. Airflow 2's webserver is started on first use."""
+        """Airflow's public REST API. Its server is started on first use."""
         with self._connecting:
             if self._rest is None:
                 self._rest = self._connect()
@@ -214,14 +213,20 @@ class Cluster:
         return subprocess.run(command, env=self.environment, capture_output=True, text=True, check=False)
 
     def start(self, service):
-        options = {
-            "api-server": ["--apps", "core,execution", "-H", "127.0.0.1", "-p", str(self._port), "-w", "1"],
-            "webserver": ["-H", "127.0.0.1", "-p", str(self._web_port), "-w", "1"],
-            "dag-processor": [],
-        }.get(service, ["--skip-serve-logs"])
+        def serving(port):
+            return ["-H", "127.0.0.1", "-p", str(port), "-w", "1"]
+
+        # Airflow 3 logs a person's action from the server's event loop. On SQLite, that would wait for the
+        # write lock of a worker's request, which needs the same loop to commit. So each has its own server.
+        public = ["api-server", "--apps", "core"] if AIRFLOW_3 else ["webserver"]
+        arguments = {
+            "api-server": ["api-server", "--apps", "execution", *serving(self._port)],
+            "webserver": [*public, *serving(self._web_port)],
+            "dag-processor": ["dag-processor"],
+        }.get(service, [service, "--skip-serve-logs"])
         with (self.home / f"{service}.log").open("ab") as log:
             self._services[service] = subprocess.Popen(
-                [*_AIRFLOW, service, *options],
+                [*_AIRFLOW, *arguments],
                 env=self.environment,
                 cwd=self.home,
                 stdin=subprocess.DEVNULL,
@@ -256,13 +261,14 @@ class Cluster:
             return self._control.call(function, **arguments)
 
     def _connect(self):
-        url = f"http://127.0.0.1:{self._web_port}"
-        if AIRFLOW_3:
-            answer = httpx.get(f"{url}/auth/token", timeout=PATIENCE, trust_env=False)
-            return Rest(url, answer.json()["access_token"])
+        self._web_port = free_port()
         self.start("webserver")
         self.until(lambda: _is_open(self._web_port), "the webserver to listen")
-        return Rest(url)
+        url = f"http://127.0.0.1:{self._web_port}"
+        if not AIRFLOW_3:
+            return Rest(url)
+        answer = httpx.get(f"{url}/auth/token", timeout=PATIENCE, trust_env=False)
+        return Rest(url, answer.json()["access_token"])
 
 
 def _is_open(port):

@@ -1,6 +1,7 @@
 """Airflow's public REST API, as far as a person's actions in the UI go: /api/v2, or /api/v1 on Airflow 2."""
 
 import secrets
+import threading
 from importlib.metadata import version
 from urllib.parse import quote
 
@@ -13,6 +14,8 @@ class Rest:
     """A `run` is anything with a `dag_id` and a `run_id`. Several threads may share one of these."""
 
     def __init__(self, url, token=None):
+        # On SQLite, two requests at once can each hold what the other waits for.
+        self._turn = threading.Lock()
         self._client = httpx.Client(
             base_url=f"{url}/api/{'v2' if AIRFLOW_3 else 'v1'}/",
             headers={"Accept": "application/json"} | ({"Authorization": f"Bearer {token}"} if token else {}),
@@ -26,7 +29,8 @@ class Rest:
         self._client.close()
 
     def call(self, method, path, body=None, **query):
-        response = self._client.request(method, path, json=body, params=query)
+        with self._turn:
+            response = self._client.request(method, path, json=body, params=query)
         assert response.is_success, f"{method} {path}: {response.status_code} {response.text}"
         return response.json()
 
