@@ -107,6 +107,7 @@ class JobFields:
     :param timeout_seconds: the limit on the whole run, in `mode="tasks"`.
     :param only: a partial run, in `mode="job"`.
     :param calendar: the schedule and triggers that Airflow took over.
+    :param both_calendars: whether Lakeflow's triggers may start a job that a user's own DAG starts too.
     :param databricks_conn_id: the Airflow connection to the workspace.
     :param deferrable: whether to wait for Databricks in the triggerer.
     :param settings: the job-level Jobs API settings that submitted tasks carry.
@@ -131,6 +132,7 @@ class JobFields:
         timeout_seconds: int | None = None,
         only: Sequence[str] = (),
         calendar: Mapping[str, Any] | None = None,
+        both_calendars: bool = False,
         databricks_conn_id: str = "databricks_default",
         deferrable: bool = True,
         settings: Mapping[str, Any] | None = None,
@@ -153,6 +155,7 @@ class JobFields:
         self.timeout_seconds = timeout_seconds
         self.only = only
         self.calendar = calendar or {}
+        self.both_calendars = both_calendars
         self.databricks_conn_id = databricks_conn_id
         self.deferrable = deferrable
         self.settings = settings or {}

@@ -4,11 +4,13 @@ Each has a test that names it when it changes. `operators.base.QuickEdges` and t
 `inherits_from_empty_operator` are the only others.
 """
 
+import inspect
 import json
 from collections.abc import Callable, Collection
 from datetime import UTC, datetime
 from functools import wraps
 from importlib import import_module
+from traceback import walk_stack
 from typing import Any, ParamSpec, TypeVar
 
 from airflow_lakeflow.errors import LakeflowError
@@ -177,3 +179,59 @@ def loggable(value: Any) -> str:
     home = "sdk._shared" if AIRFLOW_VERSION >= (3, 1) else "sdk.execution_time" if AIRFLOW_3 else "utils.log"
     masker = import_module(f"airflow.{home}.secrets_masker")
     return json.dumps(masker.redact(value), ensure_ascii=False, default=str)
+
+
+def asking_dag() -> tuple[datetime | None, bool, bool] | None:
+    """For a timetable: the DAG's next run as last planned, whether it is paused, and whether it is full.
+
+    Airflow passes none of these, but asks from a method of the DAG's row. None if anything else is asking.
+    """
+    for frame, _ in walk_stack(inspect.currentframe()):
+        if frame.f_code.co_name == "calculate_dagrun_date_fields":
+            row = frame.f_locals["self"]
+            paused = row.is_paused or getattr(row, "is_draining", False)
+            # Airflow 2 does not ask while a DAG is full.
+            return row.next_dagrun, bool(paused), bool(getattr(row, "exceeds_max_non_backfill", False))
+    return None
+
+
+@_private
+def runs_going_at(ti: Any, tick: datetime, limit: int, idle: Collection[str]) -> dict[str, datetime]:
+    """The other runs of a DAG that held a slot at a tick, bar those in `idle`, each with its end or now.
+
+    Airflow 3 shows a task only the run before a logical date. So there the search ends at the first run that
+    had ended, or once it has `limit`.
+    """
+    now = datetime.now(UTC)
+    if not AIRFLOW_3:
+        model = import_module("airflow.models.dagrun").DagRun
+        going = model.queued_at <= tick, (model.end_date > tick) | (model.state == "running")
+        with _session() as session:
+            rows = session.query(model.run_id, model.end_date).filter_by(dag_id=ti.dag_id).filter(*going)
+            return {run_id: end or now for run_id, end in rows if run_id != ti.run_id and run_id not in idle}
+    found: dict[str, datetime] = {}
+    before = tick
+    while len(found) < limit and AIRFLOW_VERSION >= (3, 1):
+        question = import_module("airflow.sdk.execution_time.comms").GetPreviousDagRun
+        supervisor = import_module("airflow.sdk.execution_time.task_runner").SUPERVISOR_COMMS
+        run = supervisor.send(question(dag_id=ti.dag_id, logical_date=before)).dag_run
+        if run is None or run.run_type == "backfill":
+            break
+        if run.run_id not in idle:
+            if not (run.start_date and run.start_date <= tick < (run.end_date or now)):
+                break
+            found[run.run_id] = run.end_date or now
+        before = run.logical_date
+    return found
+
+
+@_private
+def was_paused_between(dag_id: str, start: datetime, end: datetime) -> bool:
+    """Whether Airflow 2's audit log has a DAG paused or unpaused. Airflow 3 shows a task no such log."""
+    if AIRFLOW_3:
+        return False
+    model = import_module("airflow.models.log").Log
+    events = ("paused", "api.patch_dag", "ui.patch_dag", "cli_dag_pause", "cli_dag_unpause")
+    with _session() as session:
+        rows = session.query(model.id).filter_by(dag_id=dag_id)
+        return bool(rows.filter(model.event.in_(events), model.dttm.between(start, end)).first())

@@ -1,10 +1,13 @@
 """The private parts of Airflow that a deployment leans on. A failure here names the one that changed."""
 
+from datetime import UTC, datetime, timedelta
+
 import pytest
 
 from tests.support.jobs import job, task
 from tests.support.on_databricks import CANCEL, SUBMIT, dag_source
 from tests.support.plain_dags import plain_dag
+from tests.support.quartz import cron
 
 pytestmark = pytest.mark.versions
 
@@ -24,6 +27,8 @@ def probe(ti, dag_run, task):
         "variable_keys": sorted(internals.variable_keys("probe_%")),
         "stored_xcom": internals.stored_xcom(getattr(ti, "key", ti), "kept"),
         "has_queued_run": internals.has_queued_run(ti.dag_id),
+        "runs_going_at": list(internals.runs_going_at(ti, dag_run.logical_date, 1, ())),
+        "was_paused_between": internals.was_paused_between(ti.dag_id, dag_run.start_date, ti.start_date),
     }
     print("PROBED", found)
     if ti.try_number == 1:
@@ -62,6 +67,8 @@ def tries(embedded_airflow):
         ("variable_keys", [["probe_%.a"]] * 3),
         ("stored_xcom", [7] * 3),
         ("has_queued_run", [False] * 3),
+        ("runs_going_at", [[]] * 3),
+        ("was_paused_between", [False] * 3),
     ],
 )
 def test_airflow_still_answers(tries, name, expected):
@@ -123,3 +130,23 @@ dag.get_task("a").execute, dag.get_task("lakeflow.end").execute = execute, end
         True,
     )
     assert (len(workspace.received(SUBMIT)), workspace.received(CANCEL)) == (1, [])
+
+
+@pytest.mark.parametrize("paused", [False, True])
+def test_a_timetable_still_sees_the_dag_that_asks(paused):
+    from airflow.models.dag import DagModel
+
+    from airflow_lakeflow import LakeflowDag
+    from airflow_lakeflow.equivalence.embedded.inside.compat import scheduler_dag
+    from airflow_lakeflow.version_compat import AIRFLOW_3
+
+    hourly = job(task("a"), schedule=cron("0 0 * * * ?"), queue={"enabled": True})
+    dag = scheduler_dag(LakeflowDag(hourly, backend="local", stubs=["a"]))
+    now = datetime.now(UTC)
+    promised = now.replace(minute=0, second=0, microsecond=0) - timedelta(hours=3)
+    row = DagModel(dag_id="asks", is_paused=paused, next_dagrun=promised)
+    row.calculate_dagrun_date_fields(
+        dag, **{"reference_run" if AIRFLOW_3 else "last_automated_dag_run": None}
+    )
+    assert row.next_dagrun > now if paused else row.next_dagrun == promised
+    assert hasattr(row, "exceeds_max_non_backfill") == AIRFLOW_3

@@ -27,6 +27,8 @@ class LakeflowTaskGroup(TaskGroup):
     :param trigger_rule: when the job starts, given the tasks before it.
     :param fail_dag_run: whether the DAG run fails whenever the job does. Without it, later tasks can make
         up for a failed job, but a cancel and then a clear can leave an unfinished job green.
+    :param both_calendars: whether the saved job's own triggers are meant to start it too. Otherwise, while
+        one is unpaused, the DAG's scheduled runs fail and launch nothing.
     :param arguments: the fields of `translate.options.Options`, and any argument of `TaskGroup`.
     """
 
@@ -40,6 +42,7 @@ class LakeflowTaskGroup(TaskGroup):
         group_id: str | None = None,
         trigger_rule: str = "all_success",
         fail_dag_run: bool = True,
+        both_calendars: bool = False,
         **arguments: Any,
     ) -> None:
         options = take_options(arguments)
@@ -49,6 +52,7 @@ class LakeflowTaskGroup(TaskGroup):
         plan.nodes[0].trigger_rule = trigger_rule
         result = plan.nodes.pop()
         builder = Builder(plan)
+        builder.config.both_calendars = both_calendars
         for name, param in builder.config.params.items():
             if name not in self.dag.params:
                 self.dag.params[name] = param

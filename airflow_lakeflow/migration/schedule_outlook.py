@@ -5,17 +5,11 @@ from datetime import datetime, timedelta
 from itertools import islice, takewhile
 from typing import Any, NamedTuple
 
-from airflow_lakeflow.semantics.schedules.concurrency import (
-    Concurrency,
-    airflow_starts,
-    lakeflow_starts,
-    patience,
-)
+from airflow_lakeflow.semantics.schedules.concurrency import Concurrency, lakeflow_starts
 from airflow_lakeflow.semantics.schedules.fire_times import Clock, Period, Schedule, ticks
 from airflow_lakeflow.semantics.schedules.triggers import JobTrigger, clocks_of, read_triggers, waits
 from airflow_lakeflow.semantics.schedules.zones import clock_changes
 from airflow_lakeflow.spec.model import Job
-from airflow_lakeflow.translate.schedule.planner import is_built_in, timetable_for
 from airflow_lakeflow.wording import utc_text
 
 
@@ -54,13 +48,9 @@ def outlook(job: Job, after: datetime, count: int, run_length: timedelta | None 
     if run_length is None:
         return Outlook(job.key, triggers, clocks, after, times)
     concurrency = Concurrency.of(job.settings)
-    limit, late = concurrency.limit, patience(clocks, concurrency.queue)
-    if waits(triggers):
-        limit = min(limit, 1)
-    elif (timetable := timetable_for(clocks, queue=concurrency.queue)) and is_built_in(timetable):
-        late = timedelta.max
-    lakeflow = lakeflow_starts(times, run_length, concurrency)
-    airflow = airflow_starts(clocks, times, run_length, limit, late)
+    # A DAG follows the same rule, but one that waits for data has a single slot.
+    in_airflow = concurrency._replace(limit=min(concurrency.limit, 1)) if waits(triggers) else concurrency
+    lakeflow, airflow = (lakeflow_starts(times, run_length, each) for each in (concurrency, in_airflow))
     return Outlook(job.key, triggers, clocks, after, times, list(zip(lakeflow, airflow, strict=True)))
 
 

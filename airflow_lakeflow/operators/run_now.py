@@ -21,6 +21,8 @@ class LakeflowRunNowOperator(LakeflowOperator):
     :param parameters: job parameters (templated). The job must declare each.
     :param only: a partial run, as `k`, `+k`, `k+` or `+k+`.
     :param deferrable: whether to wait in the triggerer.
+    :param both_calendars: whether the saved job's own triggers are meant to start it too. Otherwise, while
+        one is unpaused, the DAG's scheduled runs fail and launch nothing.
     :param strict: whether SUCCESS_WITH_FAILURES fails the task.
     :param job: what a generated file passes in place of the arguments before `strict`.
     """
@@ -39,6 +41,7 @@ class LakeflowRunNowOperator(LakeflowOperator):
         parameters: Mapping[str, Any] | None = None,
         only: Sequence[str] = (),
         deferrable: bool = True,
+        both_calendars: bool = False,
         strict: bool = False,
         job: JobConfig | None = None,
         **kwargs: Any,
@@ -51,6 +54,7 @@ class LakeflowRunNowOperator(LakeflowOperator):
             only=[only] if isinstance(only, str) else only,
             databricks_conn_id=databricks_conn_id,
             deferrable=deferrable,
+            both_calendars=both_calendars,
         )
         super().__init__(**own_arguments(job, kwargs))
         self.job = job

@@ -98,8 +98,12 @@ class Backend(ABC):
     def check_operands(self, resolved: Mapping[str, Any] | None) -> None:  # noqa: B027
         """Raise `TaskError` if real work must not follow from comparing an if/else's operands."""
 
-    def declined(self) -> Result | None:
-        """How this DAG run ends if it is not to do the job's work: EXCLUDED, or as Lakeflow's run did."""
+    def declined(self, *, wait: bool = False) -> Result | None:
+        """EXCLUDED and the reason, if this DAG run is not to do the job's work.
+
+        With `wait`, where Lakeflow has a run for the tick, it is that run's result. Until there is one, the
+        task is rescheduled.
+        """
         return None
 
     def stop_leftovers(self, instances: Sequence[Instance]) -> bool:

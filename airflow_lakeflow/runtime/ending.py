@@ -8,7 +8,7 @@ from airflow_lakeflow.runtime.entry import running
 from airflow_lakeflow.runtime.nodes import Instance, Node, argument
 from airflow_lakeflow.runtime.readiness import settled
 from airflow_lakeflow.runtime.standing import Standing, names_of, verdict_on
-from airflow_lakeflow.semantics.states import SUCCEEDED, State
+from airflow_lakeflow.semantics.states import State
 from airflow_lakeflow.trigger_rules import FAILED, RUNS, SKIPPED, SUCCESS, UPSTREAM_FAILED
 from airflow_lakeflow.version_compat import fail_task, skip_task
 
@@ -26,12 +26,10 @@ def end_job(node: Node, context: Any) -> None:
             and not task.is_teardown
         )
         standing = settled(run, waiting)
-        if declined := run.backend.declined():
+        if declined := run.backend.declined(wait=True):
             if declined.state is State.EXCLUDED:
                 skip_task(declined.message)
-            return run.conclude(
-                declined._replace(state=State.SUCCESS) if declined.state in SUCCEEDED else declined
-            )
+            return run.conclude(declined)
         failed = [_to_repair(run, *instance) for instance in standing.instances(FAILED)]
         if problem := _problem(run, standing, end, failed):
             mendable = failed or standing.cut_off or standing.left_behind

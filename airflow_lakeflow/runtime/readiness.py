@@ -1,6 +1,7 @@
 """The last look before work starts. In a run that nobody has touched, it only confirms the scheduler."""
 
 import time
+from typing import NoReturn
 
 from airflow_lakeflow.internals import instance_state, is_tested_alone
 from airflow_lakeflow.runtime.context import RunContext
@@ -40,12 +41,12 @@ def settled(run: RunContext, also: frozenset[str] = frozenset()) -> Standing:
     while True:
         standing = Standing(run, also)
         if standing.unfinished or (standing.verdict is None and not standing.cut_off):
-            _come_back(run, standing.unfinished)
+            come_back(run, standing.unfinished)
         if not run.backend.stop_leftovers(list(standing.instances(*STATES))):
             return standing
 
 
-def _come_back(run: RunContext, unfinished: list[str]) -> None:
+def come_back(run: RunContext, unfinished: list[str]) -> NoReturn:
     """Waiting on the worker could hold the very slot that the tasks above need."""
     waited = time.time() - (run.ti.start_date.timestamp() if run.ti.start_date else run.entered)
     waited = max(waited, run.context.get("task_reschedule_count", 0) * _SHORTEST_WAIT_SECONDS)

@@ -20,8 +20,8 @@ class MultipleClocksTimetable(Timetable):
     A run's logical date and both ends of its data interval are its tick.
 
     :param clocks: `[Quartz expression, Java zone id]` for a schedule, `[interval, unit]` for a period.
-    :param queue: Without catch-up, whether the latest tick that found no free slot still runs, up to 48 hours
-        late. Otherwise it is skipped after 5 minutes to 2 hours, by how often the clocks tick.
+    :param queue: Without catch-up, whether the ticks that find no free slot wait their turn, for up to
+        48 hours. Those that pass while the DAG is paused never run.
     """
 
     def __init__(self, clocks: Sequence[Sequence[Any]], *, queue: bool = False) -> None:
@@ -73,7 +73,8 @@ class MultipleClocksTimetable(Timetable):
         self, *, last_automated_data_interval: DataInterval | None, restriction: TimeRestriction
     ) -> DagRunInfo | None:
         """The next tick to run, or None if the schedule has ended."""
-        from airflow_lakeflow.semantics.schedules.concurrency import due_tick, patience
+        from airflow_lakeflow.internals import asking_dag
+        from airflow_lakeflow.semantics.schedules.concurrency import GRACE, DagState, due_tick
         from airflow_lakeflow.semantics.schedules.fire_times import next_tick, tick_following
 
         last = _plain(last_automated_data_interval.end) if last_automated_data_interval else None
@@ -81,7 +82,9 @@ class MultipleClocksTimetable(Timetable):
         if restriction.catchup and (last or earliest):
             tick = tick_following(self._clocks, last) if last else datetime.min.replace(tzinfo=UTC)
         else:
-            tick = due_tick(self._clocks, last, datetime.now(UTC), patience(self._clocks, self._queue))
+            now = datetime.now(UTC)
+            since = DagState(*asking_dag() or [now - GRACE]).owed_since(now, queue=self._queue)
+            tick = due_tick(self._clocks, last, _plain(since), now, queue=self._queue)
         if tick and earliest and tick < earliest:
             tick = next_tick(self._clocks, earliest - datetime.resolution)
         if tick is None or (restriction.latest and tick > restriction.latest):

@@ -91,5 +91,12 @@ def test_history_decides_whether_a_run_outlasts_its_interval(tmp_path):
     jobs = plan(tmp_path, [saved(1, cron=HOURLY), saved(2, cron=HOURLY)], history=history)["jobs"]
     assert jobs["job1"]["hazards"] == []
     assert [hazard["code"] for hazard in jobs["job2"]["hazards"]] == ["runs-were-skipped", "can-skip-runs"]
-    assert [job["verdict"] for job in jobs.values()] == ["exact", "differs"]
+    # Without a queue, the DAG skips the same ticks.
+    assert [job["verdict"] for job in jobs.values()] == ["exact", "exact"]
     assert "one took 70 minutes" in jobs["job2"]["hazards"][1]["message"]
+
+
+def test_history_decides_whether_a_queue_forms(tmp_path):
+    specs = [saved(number, cron="0 0 0/2 * * ?", queue={"enabled": True}) for number in (1, 2)]
+    jobs = plan(tmp_path, specs, history=[row(1, 1, 0, 110), row(2, 2, 0, 130)])["jobs"]
+    assert [job["verdict"] for job in jobs.values()] == ["exact", "differs"]

@@ -31,6 +31,25 @@ def sources(jobs, folder, *, scheduled=False, **options):
     return found
 
 
+def own_dag(settings, body, *, schedule=None, scheduled=False):
+    """A user's DAG, named after a job. In its indented `body`, `group` and `operator` stand for that job."""
+    source = f"""
+from datetime import UTC, datetime
+from functools import partial
+
+from airflow_lakeflow import LakeflowRunNowOperator, LakeflowTaskGroup
+from airflow_lakeflow.operators.gate import LakeflowGate
+from airflow_lakeflow.spec.loading import job_from_settings
+from airflow_lakeflow.version_compat import DAG
+
+group = partial(LakeflowTaskGroup, job_from_settings({settings!r}))
+operator = partial(LakeflowRunNowOperator, job_name={settings["name"]!r})
+with DAG({settings["name"]!r}, schedule={schedule!r}, start_date=datetime(2024, 1, 1, tzinfo=UTC)) as dag:
+    {body.strip()}
+"""
+    return source + AS_IF_SCHEDULED * scheduled
+
+
 def connect(cluster, workspace, conn_id):
     fields = json.loads(workspace.environment(conn_id)[f"AIRFLOW_CONN_{conn_id.upper()}"])
     cluster.add_connection(conn_id, **fields | {"extra": json.dumps(fields["extra"])})

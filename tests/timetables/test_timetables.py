@@ -42,42 +42,30 @@ def floored(times):
 
 @both_tables
 def test_each_dag_fires_at_quartzs_times(table):
-    wrong, kinds = [], set()
+    wrong = []
     for expression, zone, after, times in answers(table):
         if times is None:
             continue
         timetable = timetable_of(schedule=cron(expression, zone))
-        kinds.add(type(timetable).__name__)
         found = [following(timetable, earliest=after + SECOND, catchup=True)]
         while found[-1] and len(found) < len(floored(times)) + (len(times) < 8):
             found.append(following(timetable, found[-1], catchup=True))
         if found != floored(times) + [None] * (len(times) < 8):
             wrong.append((expression, zone, after))
     assert wrong == []
-    assert kinds == {"CronTriggerTimetable", "QuartzTimetable"}
 
 
 def yearly_at(moment):
-    """A schedule that Airflow's cron cannot express, whose last tick was `moment`."""
+    """A schedule whose last tick was `moment`."""
     return cron(f"{moment:%S %M %H %d %m} ? {moment.year - 8}-{moment.year + 8}")
 
 
-@pytest.mark.parametrize(
-    ("late", "queue", "ran_before", "runs"),
-    [
-        (timedelta(minutes=1), False, False, True),
-        (timedelta(minutes=1), False, True, True),
-        (timedelta(hours=1), False, True, True),
-        (timedelta(hours=3), False, True, False),
-        (timedelta(hours=3), True, True, True),
-        (timedelta(hours=1), True, False, False),
-        (timedelta(hours=49), True, True, False),
-    ],
-)
-def test_a_missed_tick_runs_only_if_it_would_be_queued(late, queue, ran_before, runs):
-    tick = (datetime.now(UTC) - late).replace(microsecond=0)
+@pytest.mark.parametrize("queue", [False, True])
+@pytest.mark.parametrize(("minutes", "runs"), [(1, True), (10, False)])
+def test_asked_by_anything_but_the_scheduler_it_allows_a_few_minutes(minutes, runs, queue):
+    tick = (datetime.now(UTC) - timedelta(minutes=minutes)).replace(microsecond=0)
     timetable = timetable_of(schedule=yearly_at(tick), queue={"enabled": queue})
-    found = following(timetable, tick.replace(year=tick.year - 8) if ran_before else None)
+    found = following(timetable, tick.replace(year=tick.year - 8))
     assert found == tick if runs else found > datetime.now(UTC)
 
 
@@ -93,7 +81,7 @@ def test_a_tick_runs_once_and_within_the_dags_dates():
 def test_periodic_and_several_clocks():
     start, hour = datetime(2029, 1, 1, tzinfo=UTC), timedelta(hours=1)
     periodic = {"periodic": {"interval": 6, "unit": "HOURS"}}
-    assert following(timetable_of(trigger=periodic), start + hour, catchup=True) == start + 7 * hour
+    assert following(timetable_of(trigger=periodic), start + hour, catchup=True) == start + 6 * hour
     several = timetable_of(triggers=[periodic, {"schedule": cron("0 0 9 * * ?", "GMT+01:00")}])
     assert [following(several, start + n * hour, catchup=True).hour for n in (0, 6, 8)] == [6, 8, 12]
     assert several.description == "Every 6 hours; or At 09:00 (GMT+01:00)"

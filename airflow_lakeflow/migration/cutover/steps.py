@@ -87,8 +87,6 @@ def _moment(moved: list[JobTrigger], now: datetime | None) -> Todo:
         text += (
             " Do the next steps between two runs of the watched jobs, and cut those over before their next."
         )
-    if "periodic" in kinds:
-        text += " Note the next run time that the job's page shows."
     if schedules := clocks_of(trigger for trigger in moved if trigger.kind == "schedule"):
         coming = islice(ticks(schedules, now), 3) if now else ()
         times = ", ".join(f"{tick.astimezone(UTC):%Y-%m-%d %H:%M:%S}" for tick in coming)
@@ -102,10 +100,8 @@ def _when_to_start(moved: list[JobTrigger]) -> str:
     kinds = [trigger.kind for trigger in moved]
     if set(kinds) & set(WATCHES):
         return f", and wait until its task {WAIT} has taken its first look and is waiting."
-    if kinds == ["periodic"]:
-        return " at the time you noted: its first run starts at once, and the period counts from there."
-    if "schedule" in kinds:
-        return ". If Airflow opens a run for the last tick, that run finds Lakeflow's and skips its tasks."
+    if clocks_of(moved):
+        return ", at least a minute before its next tick. It runs no tick that has passed."
     return "."
 
 

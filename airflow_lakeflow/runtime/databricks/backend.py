@@ -8,13 +8,14 @@ from airflow_lakeflow.contract import SCENARIO_CONF
 from airflow_lakeflow.runs.result import Result
 from airflow_lakeflow.runtime.backend import Attempts, Backend, Event
 from airflow_lakeflow.runtime.context import RunContext
-from airflow_lakeflow.runtime.databricks.job import JobRun
+from airflow_lakeflow.runtime.databricks.job import JobRun, stands_alone
 from airflow_lakeflow.runtime.databricks.launch_notes import Notes
 from airflow_lakeflow.runtime.databricks.launchers import ChildRuns, Submits
 from airflow_lakeflow.runtime.databricks.lookups import Workspace
-from airflow_lakeflow.runtime.databricks.one_owner import run_by_lakeflow
+from airflow_lakeflow.runtime.databricks.one_owner import ending_of, run_by_lakeflow
 from airflow_lakeflow.runtime.databricks.waiter import Waiter
 from airflow_lakeflow.runtime.nodes import Instance, TaskNode, argument
+from airflow_lakeflow.runtime.schedule.missed_ticks import missed_tick
 from airflow_lakeflow.semantics.retries import RetryPolicy
 from airflow_lakeflow.semantics.task_types import RUN_JOB
 from airflow_lakeflow.version_compat import fail_task
@@ -46,9 +47,12 @@ class DatabricksBackend(Backend):
         """See `Backend`."""
         return self._workspace.value(name)
 
-    def declined(self) -> Result | None:
-        """See `Backend`."""
-        return run_by_lakeflow(self._run, self._workspace)
+    def declined(self, *, wait: bool = False) -> Result | None:
+        """See `Backend`. An operator that stands alone follows Lakeflow's run itself."""
+        run = self._run
+        if not stands_alone(run) and (theirs := run_by_lakeflow(run, self._workspace)):
+            return ending_of(run, theirs, wait=wait)
+        return missed_tick(run)
 
     def stop_leftovers(self, instances: Sequence[Instance]) -> bool:
         """See `Backend`. A mark, or the death of a task's last try, can leave its run going."""

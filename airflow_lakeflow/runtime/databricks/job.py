@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any, Protocol
 
+from airflow_lakeflow.contract import END
 from airflow_lakeflow.errors import LakeflowError
 from airflow_lakeflow.internals import map_index
 from airflow_lakeflow.runs.decode import repairs_of, result_of
@@ -11,7 +12,7 @@ from airflow_lakeflow.runtime.context import RunContext
 from airflow_lakeflow.runtime.databricks.failure_log import report_run
 from airflow_lakeflow.runtime.databricks.launch_notes import RUN_NOW, Note, Notes
 from airflow_lakeflow.runtime.databricks.lookups import Workspace
-from airflow_lakeflow.runtime.databricks.one_owner import check_one_owner
+from airflow_lakeflow.runtime.databricks.one_owner import check_one_owner, run_by_lakeflow
 from airflow_lakeflow.runtime.databricks.waiter import Waiter
 from airflow_lakeflow.runtime.nodes import Node
 from airflow_lakeflow.runtime.readiness import await_turn
@@ -33,6 +34,11 @@ class _RunNow(Node, Protocol):
     job_name: str | None
     parameters: Mapping[str, Any] | None
     strict: bool
+
+
+def stands_alone(run: RunContext) -> bool:
+    """Whether the task is a hand-written operator, which has no last task to end the job for it."""
+    return bool(run.job.param_prefix) and not run.records.node(END)
 
 
 class JobRun:
@@ -60,7 +66,7 @@ class JobRun:
         note = self._notes.read()
         try:
             if note is None or not note.request:
-                note = self._launch()
+                note = self._follow_lakeflow() or self._launch()
             elif self._notes.is_current(note):
                 note = note if note.run_id else self._notes.launch(note, RUN_NOW, note.request)
                 self._log.info("Re-attaching to run %s.", note.run_id)
@@ -132,6 +138,12 @@ class JobRun:
             return self._follow(request, run_id, len(repairs_of(found)) + 1)
         self._log.info("Run %s cannot be repaired, so the job runs anew with the same parameters.", run_id)
         return self._launch(request)
+
+    def _follow_lakeflow(self) -> Note | None:
+        if not (stands_alone(self._run) and (theirs := run_by_lakeflow(self._run, self._workspace))):
+            return None
+        self._log.info("Lakeflow's own schedule started run %s for this tick.", theirs["run_id"])
+        return self._follow({"job_id": theirs["job_id"]}, theirs["run_id"], 0)
 
     def _follow(self, request: Json, run_id: int, repairs: int) -> Note:
         return self._notes.write(self._notes.fresh._replace(request=request, run_id=run_id, repairs=repairs))

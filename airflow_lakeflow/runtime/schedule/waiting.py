@@ -81,9 +81,8 @@ def _wait(run: RunContext, poll_seconds: float) -> Any:
             success = run.context["prev_end_date_success"]
             result = restart(memory.state, success.timestamp() if success else None, time.time())
         else:
-            result = step(
-                triggers, sightings, memory.state, time.time(), queue=job.calendar.get("queue", False)
-            )
+            queue, opened = job.calendar.get("queue", False), run.dag_run.start_date.timestamp()
+            result = step(triggers, sightings, memory.state, time.time(), queue=queue, opened=opened)
         memory.record(ti.run_id, result)
         if result.firing:
             run.log.info("The %s fired.", triggers[result.firing.position])

@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 from typing import Any, NamedTuple, Self
 
 from airflow_lakeflow.semantics.schedules.fire_times import (
-    SECOND,
+    FLOOR,
     Clock,
     last_tick,
     next_tick,
@@ -15,7 +15,9 @@ from airflow_lakeflow.semantics.schedules.fire_times import (
 
 QUEUE_LIMIT = timedelta(hours=48)
 GRACE = timedelta(minutes=5)
-"""How late a tick still counts as on time. Airflow's scheduler needs slack, as Lakeflow's does."""
+"""How late a tick still counts as on time, where nothing says why it is late. Lakeflow's may be that late."""
+LAG = timedelta(minutes=1)
+"""How long Airflow may take to notice a change. By default it parses each DAG file every 30 seconds."""
 
 
 class Concurrency(NamedTuple):
@@ -34,32 +36,37 @@ class Concurrency(NamedTuple):
         return min(clock.shortest_gap for clock in clocks) * self.limit
 
 
-def patience(clocks: Sequence[Clock], queue: bool) -> timedelta:
-    """How late this package's timetables and waits still start a tick.
+class DagState(NamedTuple):
+    """What Airflow knows of a DAG when it asks for the next tick."""
 
-    A tick that was missed through an overlap looks like one missed while Airflow restarted. So without a
-    queue it is a tenth of the time between ticks, within bounds: a daily job outlasts an upgrade.
-    """
-    if queue or not clocks:
-        return QUEUE_LIMIT
-    return min(max(min(clock.shortest_gap for clock in clocks) / 10, GRACE), timedelta(hours=2))
+    promised: datetime | None
+    """The answer that it got last time."""
+    paused: bool = False
+    full: bool = False
+    """Whether the DAG has as many runs as it may."""
+
+    def owed_since(self, now: datetime, *, queue: bool) -> datetime:
+        """The moment before which no tick is left to run.
+
+        A promise is kept through an outage and in a queue. Only a pause, or a full DAG without a queue, moves
+        it on. A paused DAG looks ahead, as it may be unpaused just after a tick and before it is asked again.
+        """
+        if self.paused:
+            return now + LAG
+        since = min(self.promised or now, now)
+        # A younger tick may have come before the slots filled, so its own run decides.
+        return max(since, now - LAG) if self.full and not queue else since
 
 
 def due_tick(
-    clocks: Sequence[Clock], last: datetime | None, now: datetime, late: timedelta
+    clocks: Sequence[Clock], last: datetime | None, since: datetime, now: datetime, *, queue: bool
 ) -> datetime | None:
-    """The tick to run after the one at `last`: the latest missed one, if at most `late`, or the next to come.
-
-    Before the first run nothing can have been queued, so only the grace applies.
-    """
-    following = tick_following(clocks, last) if last else None
-    if last and (following is None or following > now):
-        return following
-    latest = last_tick(clocks, now)
-    if latest and now - latest <= (late if last else GRACE):
-        return latest
+    """The tick to run after `last`, from `since` on. Of those that have passed, only a queue keeps all."""
+    since = max(since, now - QUEUE_LIMIT, *([] if queue else filter(None, [last_tick(clocks, now)])))
+    before = since - datetime.resolution
     # Counting from a tick, and not from the wall clock, is right in an hour that happens twice.
-    return next_tick(clocks, latest or now - SECOND)
+    tick = next_tick(clocks, last_tick(clocks, before) or before)
+    return tick_following(clocks, last) if last and tick and tick < last + FLOOR else tick
 
 
 def lakeflow_starts(
@@ -72,18 +79,4 @@ def lakeflow_starts(
             yield None
             continue
         yield (start := max(tick, free[0]))
-        heapq.heapreplace(free, start + length)
-
-
-def airflow_starts(
-    clocks: Sequence[Clock], ticks: Sequence[datetime], length: timedelta, limit: int, late: timedelta
-) -> Iterator[datetime | None]:
-    """The same for a DAG without catch-up: when a slot frees, only the latest missed tick can have it."""
-    free = list(ticks[:1]) * limit
-    for tick in ticks:
-        start, following = max([tick, *free[:1]]), tick_following(clocks, tick)
-        if not free or start - tick > late or (following and following <= start):
-            yield None
-            continue
-        yield start
         heapq.heapreplace(free, start + length)

@@ -11,7 +11,7 @@ from hashlib import blake2b
 from typing import Any, NamedTuple
 
 from airflow_lakeflow.semantics.references.time_parts import time_part
-from airflow_lakeflow.semantics.schedules.concurrency import due_tick, patience
+from airflow_lakeflow.semantics.schedules.concurrency import GRACE, LAG, due_tick
 from airflow_lakeflow.semantics.schedules.triggers import CLOCKS, JobTrigger
 
 FIRST_BACKOFF = timedelta(minutes=1)
@@ -74,14 +74,18 @@ def step(
     now: float,
     *,
     queue: bool = False,
+    opened: float | None = None,
 ) -> Step:
-    """Take in one look at everything. At most one trigger fires: the one that has been due longest."""
+    """Take in one look at everything. At most one trigger fires: the one that has been due longest.
+
+    `opened` is when the waiting began. Until then the job was running.
+    """
     keys = [fingerprint([trigger.kind, trigger.subjects or trigger.settings]) for trigger in triggers]
     keys = [f"{key}.{keys[:position].count(key)}" for position, key in enumerate(keys)]
     updated, due = {}, []
     for position, (key, trigger, sighting) in enumerate(zip(keys, triggers, sightings, strict=True)):
         if trigger.kind in CLOCKS:
-            updated[key], time = _clock(trigger, state.get(key), now, queue)
+            updated[key], time = _clock(trigger, state.get(key), opened or now, now, queue)
         else:
             updated[key], time = _watch(trigger, sighting, state.get(key), now)
         if time is not None:
@@ -98,10 +102,15 @@ def step(
     return Step(updated, Firing(position, now, now, details))
 
 
-def _clock(trigger: JobTrigger, state: Any, now: float, queue: bool) -> tuple[dict[str, Any], float | None]:
+def _clock(
+    trigger: JobTrigger, state: Any, opened: float, now: float, queue: bool
+) -> tuple[dict[str, Any], float | None]:
     state = state or {"fired": now}
-    last, moment = (datetime.fromtimestamp(time, UTC) for time in (state["fired"], now))
-    tick = due_tick([trigger.clock], last, moment, patience([trigger.clock], queue))
+    last, start, moment = (datetime.fromtimestamp(time, UTC) for time in (state["fired"], opened, now))
+    tick = due_tick([trigger.clock], last, last if queue else start - LAG, moment, queue=queue)
+    if tick and start <= tick < moment - GRACE:
+        # Nothing was running and nothing looked, so the DAG was paused.
+        return _clock(trigger, {"fired": now - GRACE.total_seconds()}, opened, now, queue)
     return state, tick.timestamp() if tick else None
 
 

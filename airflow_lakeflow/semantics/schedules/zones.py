@@ -82,15 +82,6 @@ def _suggestion(zone_id: str) -> str:
     return f"write {known[close[0]]!r}" if close else "use one such as UTC, Europe/London or GMT+02:00"
 
 
-def iana_name(zone: tzinfo) -> str | None:
-    """The name by which Airflow knows a zone. Most fixed offsets with minutes have none."""
-    if isinstance(zone, ZoneInfo):
-        return zone.key
-    hours, rest = divmod(zone.utcoffset(None) or timedelta(), timedelta(hours=1))
-    # The Etc zones count westwards.
-    return None if rest or not -12 <= hours <= 14 else f"Etc/GMT{-hours:+}" if hours else "UTC"
-
-
 def clock_changes(zone: tzinfo, start: datetime, end: datetime) -> Iterator[ClockChange]:
     """The changes between two moments, earliest first."""
     first, last = int(start.timestamp()), int(end.timestamp())

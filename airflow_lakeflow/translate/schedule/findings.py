@@ -13,22 +13,16 @@ from airflow_lakeflow.semantics.schedules.words import in_words
 from airflow_lakeflow.spec.model import Job
 
 _TIGHT = timedelta(hours=1)
-"""With less room than this, a slow run can be expected to reach the next tick some day."""
+"""With no more room than this, a slow run can be expected to reach the next tick some day."""
 
 
-def calendar_findings(job: Job, moved: list[JobTrigger], *, plugin: bool) -> Iterator[Finding]:
-    """The findings about the triggers that Airflow takes over. `plugin`: the timetable is this package's."""
+def calendar_findings(job: Job, moved: list[JobTrigger]) -> Iterator[Finding]:
+    """The findings about the triggers that Airflow takes over."""
     concurrency = Concurrency.of(job.settings)
     if not concurrency.limit:
         message = "max_concurrent_runs is 0, so the DAG has no schedule and skips every run that is started."
         yield job.finding("no-runs", Level.EXACT, message)
         return
-    if plugin:
-        message = (
-            "No timetable of Airflow's own gives these fire times, so the DAG uses one from this package's "
-            "plugin. Install the package on the scheduler and the web server too."
-        )
-        yield job.finding("timetable-plugin", Level.EXACT, message)
     for trigger in moved:
         yield from _about_one(job, trigger)
     if len(moved) > 1:
@@ -36,7 +30,7 @@ def calendar_findings(job: Job, moved: list[JobTrigger], *, plugin: bool) -> Ite
     if waits(moved):
         yield from _about_waiting(job, moved, concurrency)
     elif clocks := clocks_of(moved):
-        yield from _overlap(job, clocks, concurrency, plugin)
+        yield from _overlap(job, clocks, concurrency)
 
 
 def schedule_findings(job: Job, schedule: Schedule, now: datetime) -> Iterator[Finding]:
@@ -59,8 +53,8 @@ def schedule_findings(job: Job, schedule: Schedule, now: datetime) -> Iterator[F
 def _about_one(job: Job, trigger: JobTrigger) -> Iterator[Finding]:
     if trigger.kind == "periodic":
         message = (
-            f"Both run the job {trigger.clock}, but Databricks does not say from when it counts, so the time "
-            "of day may shift. Use a schedule if that matters."
+            f"Both run the job {trigger.clock}, but the DAG counts from 1970-01-01 UTC and Databricks does "
+            "not say from when, so the time of day may shift. Use a schedule if that matters."
         )
         yield job.finding("periodic-phase", Level.DIFFERS, message)
     elif trigger.kind == "schedule" and isinstance(schedule := trigger.clock, Schedule):
@@ -146,20 +140,23 @@ def _about_waiting(job: Job, moved: list[JobTrigger], concurrency: Concurrency) 
             "time. What arrives during a run starts the next one."
         )
         yield job.finding("one-run-at-a-time", Level.DIFFERS, message)
+    if clocks_of(moved):
+        message = (
+            "A DAG that waits for data judges a tick by how late it is, so near a pause, an outage or the "
+            'end of a run it may run other ticks than Lakeflow. mode="job" gives the ticks to a timetable.'
+        )
+        yield job.finding("ticks-while-waiting", Level.DIFFERS, message)
 
 
-def _overlap(job: Job, clocks: list[Clock], concurrency: Concurrency, plugin: bool) -> Iterator[Finding]:
+def _overlap(job: Job, clocks: list[Clock], concurrency: Concurrency) -> Iterator[Finding]:
     room = concurrency.room(clocks)
     timeout = timedelta(seconds=job.settings.get("timeout_seconds") or 0)
-    if (timeout and timeout <= room and len(clocks) == 1) or (plugin and not concurrency.queue):
+    if not concurrency.queue or (timeout and timeout <= room and len(clocks) == 1):
         return
-    difference = (
-        "Lakeflow queues every tick that they cover, for up to 48 hours, and Airflow keeps only the latest"
-        if concurrency.queue
-        else "Lakeflow skips the ticks that they cover, and Airflow runs the latest of them late"
-    )
     message = (
-        f"If runs last longer than {duration_text(room)}, {difference}. `schedule --run-length` shows the "
-        "effect; a timeout_seconds within that rules it out."
+        f"If runs last longer than {duration_text(room)}, both sides queue the ticks that they cover. In "
+        "Airflow a run that a person starts goes ahead of that queue, and pausing the DAG empties it. "
+        "A timeout_seconds within that length rules it out."
     )
-    yield job.finding("overlapping-runs", Level.DIFFERS if room < _TIGHT else Level.EXACT, message)
+    likely = room <= _TIGHT or timeout > room
+    yield job.finding("overlapping-runs", Level.DIFFERS if likely else Level.EXACT, message)

@@ -1,7 +1,5 @@
 """A job's triggers and limit on runs as a DAG's schedule, and as tasks before and after the job."""
 
-from datetime import UTC, datetime
-from functools import lru_cache
 from typing import Any, NamedTuple
 
 from airflow_lakeflow.contract import NO_RUNS, WAIT, Role, completion_id
@@ -9,8 +7,7 @@ from airflow_lakeflow.findings import Finding, Level
 from airflow_lakeflow.semantics.schedules.concurrency import Concurrency
 from airflow_lakeflow.semantics.schedules.fire_times import Clock, Period, Schedule
 from airflow_lakeflow.semantics.schedules.triggers import JobTrigger, clocks_of, waits
-from airflow_lakeflow.semantics.schedules.unix_cron import unix_spelling
-from airflow_lakeflow.semantics.schedules.zones import ScheduleError, changing_hours, iana_name
+from airflow_lakeflow.semantics.schedules.zones import ScheduleError
 from airflow_lakeflow.spec.model import Job
 from airflow_lakeflow.translate.options import Options
 from airflow_lakeflow.translate.plan import Call, Name, Node
@@ -24,7 +21,7 @@ from airflow_lakeflow.translate.schedule.ownership import (
 
 CONFIG = "<config>"
 """Stands for the DAG's shared `JobConfig` among a node's arguments."""
-_BUILT_IN = "airflow.timetables.trigger"
+_TIMETABLES = "airflow_lakeflow.timetables.quartz"
 _COMPLETION_RULES = {"SUCCESS": "all_success", "FAILED": "all_failed", "DONE": "none_skipped"}
 
 
@@ -33,7 +30,7 @@ class Calendar(NamedTuple):
 
     dag_arguments: dict[str, Any]
     config: dict[str, Any]
-    """`triggers`: those that Airflow took over. `kept`: the others, in words. `queue`."""
+    """`triggers`: those that Airflow took over. `kept`: the others, in words. `queue`, `skip_when_full`."""
     head: list[Node]
     """Tasks before the job. If one skips or fails, nothing in the job runs."""
     tail: list[Node]
@@ -58,7 +55,7 @@ def plan_calendar(job: Job, options: Options, *, watchers: Watchers | None = Non
         return Calendar(arguments, {}, [], [], [job.finding("bad-schedule", Level.BLOCKED, str(error))])
     entries = [_entry(job, trigger, watchers) for trigger in moved]
     config: dict[str, Any] = {"triggers": entries, "kept": [str(trigger) for trigger in kept if moved]}
-    head, timetable = [], None
+    head = []
     if not concurrency.limit:
         comment = "max_concurrent_runs is 0, so Lakeflow skips every run."
         head = [_node(NO_RUNS, Role.DISABLED, "LakeflowNoRunsOperator", comment)]
@@ -70,52 +67,30 @@ def plan_calendar(job: Job, options: Options, *, watchers: Watchers | None = Non
         start = Call("datetime:datetime", {"tzinfo": Name("datetime:UTC")}, (2000, 1, 1))
         arguments.update(schedule="@continuous", start_date=start, max_active_runs=1)
     else:
-        timetable = timetable_for(clocks, queue=concurrency.queue)
-        arguments["schedule"] = _with_assets(entries, timetable)
+        arguments["schedule"] = _with_assets(entries, _timetable(clocks, queue=concurrency.queue))
+        config["skip_when_full"] = bool(clocks) and not concurrency.queue
         if arguments["schedule"]:
             arguments["start_date"] = Name("airflow_lakeflow.version_compat:START_DATE")
     config = {name: value for name, value in config.items() if value}
-    findings += calendar_findings(job, moved, plugin=timetable is not None and not is_built_in(timetable))
+    findings += calendar_findings(job, moved)
     tail = [_completion(job, status) for status in watchers.statuses(job)]
     return Calendar(arguments, config, head, tail, findings)
 
 
-def timetable_for(clocks: list[Clock], *, queue: bool) -> Call | None:
-    """Airflow's own timetable where it gives the same ticks, as that needs no plugin; otherwise ours."""
+def _timetable(clocks: list[Clock], *, queue: bool) -> Call | None:
+    """Airflow's own would run the last tick after a pause or a backfill, and they have no queue."""
     keywords = {"queue": True} if queue else {}
     match clocks:
         case []:
             return None
-        case [Period() as period]:
-            delta = Call("datetime:timedelta", {period.unit: period.interval})
-            return Call(f"{_BUILT_IN}:DeltaTriggerTimetable", {}, (delta,))
         case [Schedule() as schedule]:
-            ours = "airflow_lakeflow.timetables.quartz:QuartzTimetable"
-            return _built_in_cron(schedule.expression, schedule.zone_id) or Call(
-                ours, {"timezone": schedule.zone_id, **keywords}, (schedule.expression,)
-            )
+            arguments = {"timezone": schedule.zone_id, **keywords}
+            return Call(f"{_TIMETABLES}:QuartzTimetable", arguments, (schedule.expression,))
     several = [
         [clock.interval, clock.unit] if isinstance(clock, Period) else [clock.expression, clock.zone_id]
         for clock in clocks
     ]
-    return Call("airflow_lakeflow.timetables.quartz:MultipleClocksTimetable", keywords, (several,))
-
-
-def is_built_in(timetable: Call) -> bool:
-    """Whether a timetable is one of Airflow's own."""
-    return timetable.target.startswith(_BUILT_IN)
-
-
-@lru_cache(maxsize=4096)
-def _built_in_cron(expression: str, zone_id: str) -> Call | None:
-    """The two match the same wall times, and part only at clock changes, so none may touch the schedule."""
-    schedule = Schedule(expression, zone_id)
-    cron, zone = unix_spelling(schedule.cron), iana_name(schedule.zone)
-    if not cron or not zone or not changing_hours(schedule.zone).isdisjoint(schedule.cron.hours):
-        return None
-    if not schedule.next_after(datetime(2024, 1, 1, tzinfo=UTC)):
-        return None  # Airflow's cron raises where there is no next time.
-    return Call(f"{_BUILT_IN}:CronTriggerTimetable", {"timezone": zone}, (cron,))
+    return Call(f"{_TIMETABLES}:MultipleClocksTimetable", keywords, (several,))
 
 
 def _entry(job: Job, trigger: JobTrigger, watchers: Watchers) -> dict[str, Any]:

@@ -64,29 +64,26 @@ def starts(result, side):
 
 
 @pytest.mark.parametrize(
-    ("expression", "settings", "lakeflow", "airflow"),
+    ("settings", "expected"),
     [
-        ("0 0 * * * ?", {}, ["01:00", None, None, "04:00"], ["01:00", None, "03:30", None]),
-        ("1 0 * * * ?", {}, ["01:00", None, None, "04:00"], ["01:00", None, None, "04:00"]),
-        (
-            "1 0 * * * ?",
-            {"queue": {"enabled": True}},
-            ["01:00", "03:30", "06:00", "08:30"],
-            ["01:00", None, "03:30", None],
-        ),
-        (
-            "0 0 * * * ?",
-            {"max_concurrent_runs": 2},
-            ["01:00", "02:00", None, "04:00"],
-            ["01:00", "02:00", "03:30", "04:30"],
-        ),
-        ("0 0 * * * ?", {"max_concurrent_runs": 0}, [None] * 4, [None] * 4),
+        ({}, ["01:00", None, None, "04:00"]),
+        ({"queue": {"enabled": True}}, ["01:00", "03:30", "06:00", "08:30"]),
+        ({"max_concurrent_runs": 2}, ["01:00", "02:00", None, "04:00"]),
+        ({"max_concurrent_runs": 0}, [None] * 4),
     ],
 )
-def test_which_ticks_each_side_runs(schedule, expression, settings, lakeflow, airflow):
+def test_which_ticks_each_side_runs(schedule, settings, expected):
     flags = ("--after", "2029-01-01T00:30Z", "--count", 4, "--run-length", "2h 30m", "--json")
-    result = schedule(*flags, schedule=cron(expression), **settings)
-    assert (starts(result, "lakeflow"), starts(result, "airflow")) == (lakeflow, airflow)
+    result = schedule(*flags, schedule=cron("0 0 * * * ?"), **settings)
+    assert starts(result, "lakeflow") == starts(result, "airflow") == expected
+
+
+def test_a_dag_that_waits_for_files_has_one_slot(schedule):
+    flags = ("--after", "2029-01-01T00:30Z", "--count", 3, "--run-length", "90m", "--json")
+    triggers = [{"schedule": cron("0 0 * * * ?")}, {"file_arrival": {"url": "/Volumes/main/raw/in/"}}]
+    result = schedule(*flags, triggers=triggers, max_concurrent_runs=2)
+    assert starts(result, "lakeflow") == ["01:00", "02:00", "03:00"]
+    assert starts(result, "airflow") == ["01:00", None, "03:00"]
 
 
 def test_a_queued_run_waits_48_hours_at_most(schedule):

@@ -9,8 +9,8 @@ import pytest
 
 from airflow_lakeflow.spec.loading import job_from_settings
 from airflow_lakeflow.testing.standin import StandIn
-from tests.support.calendar_dags import WORK, resolved, sources
-from tests.support.jobs import job, job_settings, task
+from tests.support.calendar_dags import WORK, own_dag, resolved, sources
+from tests.support.jobs import condition, job, job_settings, loop, task
 from tests.support.quartz import cron
 
 pytestmark = pytest.mark.versions
@@ -63,12 +63,74 @@ def test_one_owner(run_on, workspace, spec, saved, options, state):
 
 
 @pytest.mark.parametrize("mode", ["tasks", "job"])
-def test_a_tick_that_lakeflow_ran_before_the_cut_over_is_not_run_again(run_on, workspace, mode):
-    settings = job_settings(WORK, **PAUSED)
+@pytest.mark.parametrize("ending", ["success", "failed"])
+def test_a_tick_that_lakeflow_ran_before_the_cut_over_ends_as_it_did(run_on, workspace, mode, ending):
+    tasks = (
+        condition("check"),
+        loop("each", "check:true", inputs="[1]", nested=WORK),
+        task("no", "check:false"),
+    )
+    settings = job_settings(*tasks, **PAUSED)
+    workspace.script("work", attempts=[ending])
     workspace.start_run(workspace.add_job(settings), trigger="periodic")
-    assert set(run_on(settings, mode=mode).states.values()) == {"skipped"}
-    assert set(run_on(settings, mode=mode, at=TICK + timedelta(days=1)).states.values()) == {"success"}
+    workspace.advance(60)
+    run = run_on(settings, mode=mode, excluded="documented")
+    assert (run.state, run.states["lakeflow.end"], len(workspace.executions())) == (ending, ending, 1)
+    run_on(settings, mode=mode, excluded="documented", at=TICK + timedelta(days=1))
     assert len(workspace.executions()) == 2
+
+
+GUESTS = {"group": 'group(group_id="job")', "whole": 'group(group_id="job", mode="job")'}
+GUESTS["operator"] = 'operator(task_id="job")'
+
+
+@pytest.fixture(params=GUESTS)
+def run_inside(request, embedded_airflow, workspace):
+    """Runs a user's DAG that has the job and then a task `after`."""
+
+    def run(settings, *, scheduled=True):
+        body = f'{GUESTS[request.param]} >> LakeflowGate(task_id="after")'
+        source = own_dag(settings, body, scheduled=scheduled)
+        return embedded_airflow.run(source, logical_date=TICK, env=workspace.environment())
+
+    return run
+
+
+@pytest.mark.parametrize(
+    ("saved", "scheduled", "state"),
+    [
+        (DAILY, True, "failed"),
+        ({"trigger": FILES}, True, "failed"),
+        (DAILY, False, "success"),
+        (PAUSED, True, "success"),
+    ],
+    ids=["live", "live files", "by a person", "paused"],
+)
+def test_one_owner_inside_a_users_dag(run_inside, workspace, saved, scheduled, state):
+    workspace.add_job(job_settings(WORK, **saved))
+    run = run_inside(job_settings(WORK), scheduled=scheduled)
+    assert (run.state, len(workspace.executions())) == (state, state == "success")
+
+
+@pytest.mark.parametrize(("ending", "after"), [("success", "success"), ("failed", "upstream_failed")])
+def test_a_users_dag_carries_on_from_the_run_that_lakeflow_made(run_inside, workspace, ending, after):
+    workspace.script("work", attempts=[ending])
+    workspace.start_run(workspace.add_job(job_settings(WORK, **PAUSED)))
+    workspace.advance(60)
+    run = run_inside(job_settings(WORK))
+    assert (run.state, run.states["after"], len(workspace.executions())) == (ending, after, 1)
+
+
+def test_clearing_an_operator_repairs_the_run_that_lakeflow_made(embedded_airflow, workspace):
+    settings = job_settings(task("first"), task("work", "first"), **PAUSED)
+    workspace.script("work", attempts=["failed", "success"])
+    run_id = workspace.start_run(workspace.add_job(settings))
+    source = own_dag(settings, GUESTS["operator"], scheduled=True)
+    failed = embedded_airflow.run(source, logical_date=TICK, env=workspace.environment())
+    cleared = embedded_airflow.clear(failed, env=workspace.environment())
+    assert (failed.state, cleared.state) == ("failed", "success")
+    done = [(work.run_id, work.task_key) for work in workspace.executions()]
+    assert done == [(run_id, "first"), (run_id, "work"), (run_id, "work")]
 
 
 def test_backfill_dates_reach_run_now(run_on, workspace):

@@ -38,15 +38,19 @@ def test_a_quartz_dag_fires_at_its_second_and_stops_while_lakeflow_is_live(clust
         job_id = workspace.add_job(settings)
         connect(cluster, workspace, "ticks")
         [source] = sources([job_from_settings(settings)], cluster.dags_folder, conn_id="ticks")
-        cluster.add(source)
+        write_atomically(file := cluster.dags_folder / "ticks.py", source)
+        cluster.add(file)
+        # Until it is parsed again, the DAG keeps the later tick that it planned while paused.
+        file.touch()
         stopped = cluster.wait(nth_run(cluster, "ticks", 0))
         assert (stopped.state, workspace.executions()) == ("failed", [])
         assert "Both calendars are live" in stopped.task("work").log
 
         paused = {"schedule": schedule | {"pause_status": "PAUSED"}}
         workspace.call("POST 2.2/jobs/update", job_id=job_id, new_settings=paused)
+        # A run for a tick that the one before it covered is green too, but does no work.
         [run] = cluster.until(
-            lambda: [r for r in cluster.runs("ticks") if r.state == "success"][:1], "a success"
+            lambda: [r for r in cluster.runs("ticks") if r.states["work"] == "success"][:1], "a success"
         )
         cluster.pause("ticks")
         given = workspace.executions()[0].body["base_parameters"]

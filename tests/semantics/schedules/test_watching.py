@@ -104,6 +104,21 @@ def test_a_tick_during_a_run_is_queued_or_skipped(queue, expected):
     assert list(fired([{"schedule": cron("0 0 * * * ?")}], {1: [{}], 5400: [{}]}, queue=queue)) == expected
 
 
+def test_a_queue_keeps_every_tick_in_order():
+    looks = {second: [{}] for second in (1, 9000, 9100, 9200)}
+    found = fired([{"schedule": cron("0 0 * * * ?")}], looks, queue=True)
+    assert {at: firing.time - START for at, firing in found.items()} == {9000: 3600, 9100: 7200}
+
+
+@pytest.mark.parametrize("queue", [False, True])
+def test_ticks_that_pass_while_the_wait_is_paused_never_fire(queue):
+    triggers = read_triggers({"schedule": cron("0 0 * * * ?")})
+    state = step(triggers, [{}], {}, START + 1, queue=queue).state
+    unpaused = step(triggers, [{}], state, START + 9000, queue=queue, opened=START + 1)
+    next_run = step(triggers, [{}], unpaused.state, START + 9100, queue=queue, opened=START + 9100)
+    assert [(each.firing, each.wake) for each in (unpaused, next_run)] == [(None, START + 10_800)] * 2
+
+
 def test_a_continuous_job_backs_off_until_a_success_or_a_long_run():
     state, now, success, delays = {}, START, None, []
     for length, succeeds in [(5, False)] * 9 + [(5, True), (5, False), (5, False), (7200, False), (5, True)]:

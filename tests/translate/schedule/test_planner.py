@@ -25,28 +25,13 @@ def levels(calendar):
     return {finding.code: finding.level for finding in calendar.findings}
 
 
-@pytest.mark.parametrize(
-    ("expression", "zone", "built_in"),
-    [
-        ("0 0 6 ? * 2-6", "UTC", ("0 6 * * 1-5", "UTC")),
-        ("0 0/15 * * * ? *", "IST", ("*/15 * * * *", "Asia/Kolkata")),
-        ("0 30 22-0 1,15 NOV-FEB ?", "GMT+02:00", ("30 0,22,23 1,15 1,2,11,12 *", "Etc/GMT-2")),
-        ("0 0 6 ? * SAT-MON", "PST", ("0 6 * * 0,1,6", "America/Los_Angeles")),
-        ("0 30 2 * * ?", "PST", None),
-        ("0 0 * * * ?", "Europe/London", None),
-        ("0 0 6 * * ?", "GMT+05:30", None),
-        ("7 0 6 * * ?", "UTC", None),
-        ("0 0 6 L * ?", "UTC", None),
-        ("0 0 6 * * ? 2030", "UTC", None),
-        ("0 0 6 30 2 ?", "UTC", None),
-    ],
-)
-def test_airflows_own_timetable_is_used_only_where_it_is_the_same(expression, zone, built_in):
-    calendar = plan({"schedule": cron(expression, zone)})
+@pytest.mark.parametrize("queue", [False, True])
+def test_a_schedule_keeps_its_spelling_and_its_queue(queue):
+    calendar = plan({"schedule": cron("0 0 6 ? * 2-6", "PST"), "queue": {"enabled": queue}})
     call = calendar.dag_arguments["schedule"]
-    assert call.target.endswith(":CronTriggerTimetable" if built_in else ":QuartzTimetable")
-    assert (*call.arguments, call.keywords["timezone"]) == (built_in or (expression, zone))
-    assert ("timetable-plugin" in levels(calendar)) == (not built_in)
+    assert call.target.endswith(":QuartzTimetable")
+    assert (*call.arguments, call.keywords["timezone"]) == ("0 0 6 ? * 2-6", "PST")
+    assert call.keywords.get("queue", False) == queue != calendar.config.get("skip_when_full", False)
     assert calendar.head == calendar.tail == []
 
 
@@ -109,17 +94,21 @@ def also(trigger, **more):
 
 _ON_FAILURE = {"continuous": {"task_retry_mode": "ON_FAILURE"}}
 _OFTEN = {"schedule": cron("0 */5 * * * ?")}
+_QUEUE = {"queue": {"enabled": True}}
 _SET = {"job_parameters": {"a": "b"}}
 
 
 @pytest.mark.parametrize(
     ("settings", "code", "level"),
     [
-        (DAILY, "overlapping-runs", Level.EXACT),
-        (_OFTEN, "overlapping-runs", Level.DIFFERS),
-        (also(_OFTEN, max_concurrent_runs=12), "overlapping-runs", Level.EXACT),
-        (also(_OFTEN, timeout_seconds=300), "overlapping-runs", None),
-        ({"schedule": cron("1 */5 * * * ?"), "queue": {"enabled": True}}, "overlapping-runs", Level.DIFFERS),
+        (_OFTEN, "overlapping-runs", None),
+        (DAILY | _QUEUE, "overlapping-runs", Level.EXACT),
+        (also(DAILY | _QUEUE, timeout_seconds=90_000), "overlapping-runs", Level.DIFFERS),
+        ({"schedule": cron("0 0 * * * ?")} | _QUEUE, "overlapping-runs", Level.DIFFERS),
+        (also(_OFTEN | _QUEUE, max_concurrent_runs=13), "overlapping-runs", Level.EXACT),
+        (also(_OFTEN | _QUEUE, timeout_seconds=300), "overlapping-runs", None),
+        ({"triggers": [DAILY, FILES]}, "ticks-while-waiting", Level.DIFFERS),
+        ({"trigger": FILES}, "ticks-while-waiting", None),
         ({"schedule": cron("*/5 * * * * ?")}, "schedule-floor", Level.EXACT),
         ({"schedule": cron("*/10 * * * * ?")}, "schedule-floor", None),
         ({"schedule": cron("0 0 6 * * ? 2020")}, "schedule-ended", Level.EXACT),
