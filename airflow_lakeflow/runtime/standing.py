@@ -160,6 +160,8 @@ class Standing:
         records, role = self._run.records, argument(task, "role")
         if role is Role.OUTCOME:
             return self._show_branch(task, stored)
+        if role is Role.LOOP and stored == {SUCCESS} and self._is_overtaken(task):
+            return frozenset({FAILED})
         if SKIPPED not in stored or role is Role.DISABLED:
             return stored
         skipped = [index for index, state in self._stored[task.task_id].items() if state == SKIPPED]
@@ -171,6 +173,14 @@ class Standing:
             skipped = []
         self.cut_off += [(task.task_id, index) for index in skipped]
         return _UNDECIDED if skipped else stored
+
+    def _is_overtaken(self, loop: Any) -> bool:
+        """Whether an iteration has failed since the loop succeeded. One that was marked keeps its state."""
+        records = self._run.records
+        if FAILED not in self.stored(records.loop_part(loop, LoopPart.ITERATION).task_id):
+            return False
+        record = records.pushed(loop.task_id)
+        return record is not None and record.result.state is State.SUCCESS
 
     def _show_branch(self, task: Any, stored: _Shown) -> _Shown:
         """A branch is no task of the job, so its own failure must not set off a handler."""

@@ -5,7 +5,7 @@
 
 import pytest
 
-from tests.support.jobs import condition, task
+from tests.support.jobs import condition, loop, task
 from tests.support.random_jobs import SCALE
 from tests.support.sequences.embedded import SteppedAirflow
 from tests.support.sequences.oracle import STALE_VERDICT
@@ -104,6 +104,12 @@ def test_a_handler_does_not_fire_for_the_red_branch_of_a_green_if_else(airflow, 
     assert not outcome.violations, str(outcome)
 
 
+def test_a_green_loop_counts_as_failed_once_an_iteration_has(airflow):
+    tasks = (loop("l", nested=task("l_each", parameters={"item": "{{input}}"})),)
+    outcome = airflow.play(0, Script(tasks, (("l=success", "mark failed", "l.iteration[1]"),)))
+    assert not outcome.violations, str(outcome)
+
+
 @pytest.mark.xfail(reason=OLD_VERDICT, raises=AssertionError, strict=True)
 def test_a_cancel_cannot_turn_green_in_a_run_that_was_green_before(airflow):
     outcome = airflow.play(0, Script(CHAIN, (("end", "clear upstream", "publish"), *CANCEL_AND_REPAIR)))
@@ -114,4 +120,5 @@ def test_a_cancel_cannot_turn_green_in_a_run_that_was_green_before(airflow):
 def test_sequences_keep_the_rules_on_a_real_scheduler(cluster):
     outcomes = list(play_on(cluster, range(3)))
     assert all(each.counts["executions"] for each in outcomes)
-    assert not [str(each) for each in outcomes if broken_rules(each) - {STALE_VERDICT}]
+    failed = [str(each) for each in outcomes if broken_rules(each) - {STALE_VERDICT}]
+    assert not failed, "\n\n".join(failed)

@@ -38,6 +38,8 @@ _restarting = Lock()
 
 def play_on(cluster, seeds):
     """Each seed's `Outcome`, in order. Every seed has a job of its own."""
+    # Airflow 2 starts its webserver now. In the middle of an action, the history would miss what happens.
+    _ = cluster.rest
     engine = create_engine(cluster.environment["AIRFLOW__DATABASE__SQL_ALCHEMY_CONN"])
 
     def play(seed):
