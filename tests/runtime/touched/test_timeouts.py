@@ -4,8 +4,9 @@ import time
 
 import pytest
 
+from airflow_lakeflow import simulate
 from tests.support.cluster_stage import scenario
-from tests.support.jobs import loop, task
+from tests.support.jobs import job, loop, task
 
 pytestmark = [pytest.mark.slow, pytest.mark.versions]
 TIMEOUT = 60
@@ -67,9 +68,13 @@ def test_a_loop_that_times_out_makes_no_further_attempt(stage):
 
 
 @scenario
-def test_a_retry_that_is_due_after_a_loops_timeout_is_no_attempt(stage):
+def test_a_retry_that_is_due_after_a_loops_timeout_ends_unstarted(stage):
     stage.script("each", attempts=["failed"], seconds=0)
     each = task("each", max_retries=2, min_retry_interval_millis=2 * TIMEOUT * 1000)
-    run = stage.wait(stage.start(loop("all", inputs="[1]", nested=each, timeout_seconds=TIMEOUT)))
+    timed = loop("all", inputs="[1]", nested=each, timeout_seconds=TIMEOUT)
+    attempts = simulate(job(timed), {"tasks": {"each": {"attempts": ["failed"]}}})["all"].iterations
+    run = stage.wait(stage.start(timed))
     assert (run.state, run.task("all").xcoms["lakeflow"]["state"]) == ("failed", "TIMEDOUT")
-    assert (stage.ran(), run.task("all.iteration", 0).try_number) == (["each"], 1)
+    last = run.task("all.iteration", 0)
+    assert (last.try_number, last.xcoms["lakeflow"]["state"]) == (len(attempts), attempts[-1].state)
+    assert stage.ran() == ["each"]
