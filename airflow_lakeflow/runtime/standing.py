@@ -46,13 +46,18 @@ def verdict_on(task: Any, upstream: _Shown) -> str | None:
 
 
 class Standing:
-    """The running node's ancestors, as far up as the job reaches. `also` names more tasks to look at."""
+    """The running node's ancestors, as far up as the job reaches. `also` names more tasks to look at.
 
-    def __init__(self, run: RunContext, also: frozenset[str] = frozenset()) -> None:
-        self._run, self._tasks, self._id = run, run.context["dag"].task_dict, run.ti.task_id
+    With `ahead`, they are that later node's ancestors, as they will stand if all that is unfinished succeeds.
+    """
+
+    def __init__(self, run: RunContext, also: frozenset[str] = frozenset(), ahead: str = "") -> None:
+        self._run, self._tasks, self._id = run, run.context["dag"].task_dict, ahead or run.ti.task_id
         self._own = {task.task_id for task in run.records.operators} | {self._id}
         self._above = closure([self._id], self._walk) - {self._id}
         self._stored = self._read_states(self._above | also)
+        for states in self._stored.values() if ahead else ():
+            states.update({index: SUCCESS for index, state in states.items() if state not in STATES})
         self.shown: dict[str, _Shown] = {}
         """Each ancestor's states as they count for the nodes below it."""
         self.unfinished: list[str] = []
@@ -204,7 +209,8 @@ class Standing:
         due = {each for each in idle if self._verdict(self._tasks[each]) != SKIPPED}
         # A gate that is right by chance can hide one that is not.
         gates = closure([gate for each in due for gate in gates_above(each)], gates_above)
-        return {each for each in gates if self.shown[each] not in (_UNDECIDED, self.stored(each))}
+        stale = {each for each in gates if self.shown[each] not in (_UNDECIDED, self.stored(each))}
+        return {each for each in stale if not self._tasks[each].is_setup}  # Any clear takes the setup in.
 
 
 def _is_gate(task: Any) -> bool:

@@ -8,7 +8,6 @@ import pytest
 from tests.support.jobs import condition, loop, task
 from tests.support.random_jobs import SCALE
 from tests.support.sequences.embedded import SteppedAirflow
-from tests.support.sequences.oracle import STALE_VERDICT
 from tests.support.sequences.real import play_on
 from tests.support.sequences.scripts import Script
 
@@ -16,7 +15,6 @@ pytestmark = pytest.mark.versions
 
 CHAIN = task("load"), task("publish", "load")
 CANCEL_AND_REPAIR = ("load=deferred", "cancel"), ("end", "clear only failed")
-OLD_VERDICT = "A clear leaves a `lakeflow.end` that has succeeded as it is, unless it is downstream."
 
 
 @pytest.fixture(scope="module")
@@ -32,8 +30,6 @@ def broken_rules(outcome):
 @pytest.mark.parametrize("seed", range(0, 3 * int(4 * SCALE), 3))
 def test_a_sequence_keeps_the_rules(airflow, seed):
     outcome = airflow.play(seed)
-    if broken_rules(outcome) == {STALE_VERDICT}:
-        pytest.xfail(OLD_VERDICT)
     assert not outcome.violations, str(outcome)
 
 
@@ -110,15 +106,21 @@ def test_a_green_loop_counts_as_failed_once_an_iteration_has(airflow):
     assert not outcome.violations, str(outcome)
 
 
-@pytest.mark.xfail(reason=OLD_VERDICT, raises=AssertionError, strict=True)
 def test_a_cancel_cannot_turn_green_in_a_run_that_was_green_before(airflow):
     outcome = airflow.play(0, Script(CHAIN, (("end", "clear upstream", "publish"), *CANCEL_AND_REPAIR)))
     assert not outcome.violations, str(outcome)
+
+
+def test_a_cancelled_repair_of_a_green_run_is_not_hidden_by_the_next(airflow):
+    tasks = *CHAIN, task("tidy", "publish", run_if="ALL_DONE")
+    steps = ("load=deferred", "mark failed", "load"), ("end", "clear only failed"), *CANCEL_AND_REPAIR
+    outcome = airflow.play(0, Script(tasks, steps))
+    assert (outcome.violations, outcome.counts["clear only failed"]) == ([], 2), str(outcome)
 
 
 @pytest.mark.slow
 def test_sequences_keep_the_rules_on_a_real_scheduler(cluster):
     outcomes = list(play_on(cluster, range(3)))
     assert all(each.counts["executions"] for each in outcomes)
-    failed = [str(each) for each in outcomes if broken_rules(each) - {STALE_VERDICT}]
+    failed = [str(each) for each in outcomes if each.violations]
     assert not failed, "\n\n".join(failed)

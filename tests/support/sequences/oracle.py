@@ -12,9 +12,6 @@ from tests.support.jobs import expected_decision
 from tests.support.sequences.cases import BEFORE
 from tests.support.sequences.history import FINISHED, name
 
-STALE_VERDICT = "old verdict"
-"""What goes wrong in a run that was resumed without its last task, which had succeeded earlier."""
-
 
 def violations(case, history, passes):
     """Each broken rule, as a sentence that starts with the rule's name.
@@ -70,8 +67,7 @@ class _Oracle:
             if moment.run == "success":
                 reasons = [self._flaw(each) for each in window or [at]]
                 if all(reasons):
-                    stale = not window and self._rests_on_an_old_verdict(at)
-                    yield f"{f'{STALE_VERDICT}: ' * stale}false green: {reasons[-1]}, at {at}"
+                    yield f"false green: {reasons[-1]}, at {at}"
             if window and not moment.action and all(self._moments[each].going for each in window):
                 yield f"left going: {sorted(work.task_key for work in moment.going)} at {at}"
 
@@ -86,12 +82,6 @@ class _Oracle:
             return None
         return range(by.checked, at + 1)
 
-    def _rests_on_an_old_verdict(self, at):
-        """Airflow sees a failed leaf by itself. Only the last task can see more."""
-        case = self._case
-        failed = any(self._state(case.node(key), at) in ("failed", "upstream_failed") for key in case.leaves)
-        return case.shape != "job" and self._state(case.end, at) in ("success", "skipped") and not failed
-
     def _flaw(self, at):
         """Why the states at a moment are not those of a successful run, if they are not."""
         case = self._case
@@ -103,8 +93,9 @@ class _Oracle:
             state = self._state(case.node(key), at)
             if not self._has_finished(key, at):
                 return f"{key} is unfinished"
-            if state == "skipped" and self._class(key, at) != "X":
-                return f"{key} is skipped but not Excluded"
+            # Below a failure it is Upstream failed, which only in a leaf makes Lakeflow's run fail.
+            if state == "skipped" and self._decision(key, at) == "run":
+                return f"{key} is skipped but should run"
             if key in case.leaves and self._class(key, at) == "F":
                 return f"the leaf {key} did not succeed"
             if state == "success" and not self._has_earned_success(key, at):
