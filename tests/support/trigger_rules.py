@@ -165,6 +165,7 @@ class _Stepper:
         self.instances[task_id][index] = state
         if all(self.instances[task_id]):
             self.events.append(("end", task_id))
-        teardowns = (each for each, task in self.tasks.items() if task.is_teardown)
-        for downstream in sorted({*self.tasks[task_id].downstream_task_ids, *teardowns}):
+        ended = self.tasks[task_id]
+        indirect = (each for each, task in self.tasks.items() if task.is_teardown or ended.is_setup)
+        for downstream in sorted({*ended.downstream_task_ids, *indirect}):
             self.later(0.1, self.consider, downstream)
