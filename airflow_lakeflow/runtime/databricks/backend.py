@@ -60,6 +60,9 @@ class DatabricksBackend(Backend):
         notes = Notes(run, client)
         waiter = Waiter(run, client, notes, deferrable=False)
         for instance, note in notes.of(instances).items():
+            if note.in_flight:
+                waiter.sleep(1)
+                return True
             if run_id := waiter.going_run(note):
                 waiter.end_earlier(run_id, f"Its task, {instance[0]}, has ended in Airflow.")
                 waited = True

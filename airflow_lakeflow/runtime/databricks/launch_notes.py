@@ -10,7 +10,7 @@ there, and however often, each attempt is made once and none overlap.
 
 import json
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import cached_property
 from hashlib import sha256
 from typing import Any, NamedTuple
@@ -28,6 +28,7 @@ RUN_NOW = "2.2/jobs/run-now"
 SUBMIT = "2.2/jobs/runs/submit"
 _CLOCK_SKEW_SECONDS = 60
 _UNLISTED_LOOKS = 100
+_IN_FLIGHT_SECONDS = 15
 
 
 class Note(NamedTuple):
@@ -57,6 +58,11 @@ class Note(NamedTuple):
     def name_tag(self) -> str:
         """Ends a one-time run's name. No response shows a run's token, so this is how a run is found."""
         return f"[airflow {self.round[:16]}.{self.attempt}]"
+
+    @property
+    def in_flight(self) -> bool:
+        """Whether the launch may be on its way, and so have a run that no listing shows yet."""
+        return bool(self.request) and not self.run_id and time.time() < self.sent + _IN_FLIGHT_SECONDS
 
     def find_run(self, client: Client) -> int | None:
         """The run of this launch. Where the launch was not answered, only one that may still be going."""
@@ -127,8 +133,12 @@ class Notes:
         self._stored = note
         return note
 
-    def launch(self, note: Note, path: str, request: Json) -> Note:
-        """Start a run, or get the one that the request's token started. Raises `ApiError`."""
+    def launch(self, note: Note, path: str, request: Json, unwanted: Callable[[], bool] = bool) -> Note:
+        """Start a run, or get the one that the request's token started. Raises `ApiError`.
+
+        `unwanted` is asked once the note is stored. So either it sees a mark and nothing is sent, or whoever
+        tidies up after that mark sees the note.
+        """
         kept = (
             request
             if path == RUN_NOW
@@ -136,12 +146,13 @@ class Notes:
         )
         first = not note.request
         note = self.write(note._replace(request=kept, run_id=None, repairs=0, sent=note.sent or time.time()))
+        if first and unwanted():
+            return self._withdraw(note)
         try:
             return self.write(note._replace(run_id=self._client.start_run(path, request)))
         except ApiError as error:
             if error.refused or (error.had_no_effect and first):
-                self.write(note._replace(request={}))
-                self.forget()
+                self._withdraw(note)
             raise
 
     def forget(self) -> None:
@@ -164,6 +175,11 @@ class Notes:
         """Delete the note of a finished task instance, unless a clear has brought a new one meanwhile."""
         if self._read(self._key(*instance)) == note:
             variables().delete(self._key(*instance))
+
+    def _withdraw(self, note: Note) -> Note:
+        note = self.write(note._replace(request={}))
+        self.forget()
+        return note
 
     def _instance(self, task_id: str, index: int) -> str:
         return _digest(self._ti.dag_id, self._ti.run_id, task_id, index)

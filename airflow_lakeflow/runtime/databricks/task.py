@@ -70,7 +70,7 @@ class RunAttempts(ABC):
         if note.run_id or note.request:
             return False
         if (early := note.not_before - time.time()) > 0:
-            self._run.log.info("Attempt %s starts in %.0f s.", note.attempt, early)
+            self._run.log.info("Waiting %.0f s before attempt %s.", early, note.attempt)
             self._waiter.wait(Watch(0, not_before=note.not_before), {"attempt": note.attempt, "run_id": None})
         self._wait_for_turn()
         return True

@@ -59,9 +59,9 @@ class Waiter:
         """Start a run, unless the try has been asked to stop. `shown` is what the log says of it."""
         self.sleep()
         self._log.info("Launching attempt %s: %s", note.attempt, loggable(shown))
-        note = self._notes.launch(note, path, request)
-        # Whoever tidies up after a mark may have looked for the note before it was written.
-        if not is_tested_alone(self._run.context) and self._state() in STATES:
+        note = self._notes.launch(note, path, request, self._is_marked)
+        # A mark can come during the request too, and a deferral would then leave the run unwatched.
+        if not note.run_id or self._is_marked():
             raise _Stopped
         return note
 
@@ -150,6 +150,9 @@ class Waiter:
         self._stopping = True
         if self._asleep or not AIRFLOW_3:
             raise _Stopped
+
+    def _is_marked(self) -> bool:
+        return not is_tested_alone(self._run.context) and self._state() in STATES
 
     def _state(self) -> str | None:
         try:
