@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from airflow_lakeflow.release import __version__ as __version__
+from airflow_lakeflow.version import __version__ as __version__
 
 if TYPE_CHECKING:
     from airflow_lakeflow.dags.dag import LakeflowDag as LakeflowDag

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from airflow_lakeflow.release import __version__
+from airflow_lakeflow.version import __version__
 
 
 def get_provider_info() -> dict[str, Any]:

@@ -8,8 +8,8 @@ from typing import Annotated
 import typer
 
 from airflow_lakeflow.errors import InputError, LakeflowError
-from airflow_lakeflow.release import __version__
 from airflow_lakeflow.terminal import print_findings, print_json
+from airflow_lakeflow.version import __version__
 
 COMMANDS = (
     "validate",

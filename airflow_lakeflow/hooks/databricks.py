@@ -10,7 +10,7 @@ from airflow.providers.databricks.hooks.databricks_base import BaseDatabricksHoo
 from tenacity import retry_if_exception_type, stop_after_attempt
 
 from airflow_lakeflow.errors import LakeflowError
-from airflow_lakeflow.release import __version__
+from airflow_lakeflow.version import __version__
 from airflow_lakeflow.workspace.api_error import NOT_FROM_THE_API, ApiError
 
 _TIMEOUT_SECONDS = 60

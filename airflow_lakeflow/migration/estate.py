@@ -23,12 +23,12 @@ from airflow_lakeflow.migration.job_links import Links
 from airflow_lakeflow.migration.proofs import Proofs, prove
 from airflow_lakeflow.migration.recommendation import RULES, Evidence, recommend
 from airflow_lakeflow.migration.targets import paused_targets
-from airflow_lakeflow.release import __version__
 from airflow_lakeflow.semantics.schedules.triggers import waits
 from airflow_lakeflow.spec.jobs import Jobs
 from airflow_lakeflow.translate.databricks.clusters import cluster_starts
 from airflow_lakeflow.translate.options import Mode, Options
 from airflow_lakeflow.translate.planner import plan_jobs
+from airflow_lakeflow.version import __version__
 from airflow_lakeflow.wording import utc_text
 
 FORMAT = 1

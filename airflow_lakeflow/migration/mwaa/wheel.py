@@ -13,7 +13,7 @@ from importlib.metadata import distributions
 from pathlib import Path
 
 from airflow_lakeflow.errors import InputError
-from airflow_lakeflow.release import __version__
+from airflow_lakeflow.version import __version__
 
 PACKAGE = "airflow_lakeflow"
 WHEEL_NAME = f"{PACKAGE}-{__version__}-py3-none-any.whl"

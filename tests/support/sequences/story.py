@@ -86,8 +86,12 @@ class Story:
             red = self.history.now.states.get(self.case.end) == "failed"
             advice = _ADVICE.findall(self.last_words()) if red else ()
             targets = tuple(map(named, advice[-1].split(", "))) if advice else ()
-            self.counts[f"repairs by {'advice' if advice else 'only failed'}"] += 1
-            self.carry_out(Action("clear downstream" if advice else "clear only failed", targets))
+            how, states = "advice" if advice else "only failed", self.history.now.states
+            if states.get(self.case.end) == "success" and "failed" not in states.values():
+                # A cancel ended the rerun of a green run, so no task has said anything. The docs do.
+                how, targets = "the docs", tuple(each for each in states if states[each] == "skipped")
+            self.counts[f"repairs by {how}"] += 1
+            self.carry_out(Action("clear downstream" if targets else "clear only failed", targets))
             self.go_on()
             if (
                 advice
@@ -95,11 +99,4 @@ class Story:
                 and self.history.now.states.get(BEFORE) == "skipped"
             ):
                 return ["bad advice: the run is green, and its job has not started"]
-        now = self.history.now
-        if now.run == "success":
-            return []
-        if now.states.get(self.case.end) == "success" and not {"failed", "upstream_failed"} & {
-            *now.states.values()
-        }:
-            return [f"{oracle.STALE_VERDICT}: stays red, with nothing failed and no advice"]
-        return [f"stays red: after {ROUNDS} clears"]
+        return [] if self.history.now.run == "success" else [f"stays red: after {ROUNDS} clears"]
