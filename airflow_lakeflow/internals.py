@@ -235,3 +235,15 @@ def was_paused_between(dag_id: str, start: datetime, end: datetime) -> bool:
     with _session() as session:
         rows = session.query(model.id).filter_by(dag_id=dag_id)
         return bool(rows.filter(model.event.in_(events), model.dttm.between(start, end)).first())
+
+
+@_private
+def clear_if_all_succeeded(dag_run: Any, task_ids: list[str]) -> None:
+    """Clear some tasks from within the scheduler's transaction, which nothing else may commit."""
+    session = import_module("sqlalchemy.orm").object_session(dag_run)
+    found = dag_run.fetch_task_instances(
+        dag_id=dag_run.dag_id, run_id=dag_run.run_id, task_ids=task_ids, session=session
+    )
+    if found and all(ti.state == "success" for ti in found):
+        clear = import_module("airflow.models.taskinstance").clear_task_instances
+        clear(list(found), session, dag_run_state=False, **({} if AIRFLOW_3 else {"dag": dag_run.dag}))

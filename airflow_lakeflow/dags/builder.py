@@ -1,7 +1,5 @@
 """A `Plan` as live operators."""
 
-from collections.abc import Collection
-from dataclasses import replace
 from functools import cache
 from pkgutil import resolve_name
 from typing import Any
@@ -23,17 +21,10 @@ class Builder:
         """The keyword arguments of the DAG."""
         return {name: self._value(value) for name, value in self._plan.dag_arguments.items()}
 
-    def add_tasks(self, dag: Any, task_group: Any, outside: Collection[str] = ()) -> dict[str, Any]:
-        """Add every node and edge to a task group of a DAG. Returns the operators by node id.
-
-        The nodes named in `outside` take the group's prefix, but belong to no group.
-        """
+    def add_tasks(self, dag: Any, task_group: Any) -> dict[str, Any]:
+        """Add every node and edge to a task group of a DAG. Returns the operators by node id."""
         for node in self._plan.nodes:
-            if node.id in outside:
-                task = self._task(replace(node, id=task_group.child_id(node.id)), dag, dag.task_group)
-            else:
-                task = self._task(node, dag, task_group)
-            self._tasks[node.id] = task
+            task = self._tasks[node.id] = self._task(node, dag, task_group)
             if node.upstream:
                 task.set_upstream([self._tasks[upstream] for upstream in node.upstream])
         return self._tasks

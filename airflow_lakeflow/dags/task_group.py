@@ -4,9 +4,10 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from airflow_lakeflow.contract import END, RESULT, SETUP
+from airflow_lakeflow.contract import END
 from airflow_lakeflow.dags.builder import Builder
 from airflow_lakeflow.dags.planning import find_job, take_options, unblocked
+from airflow_lakeflow.operators.end import LakeflowResultGate
 from airflow_lakeflow.spec.model import Job
 from airflow_lakeflow.translate.plan import safe_id
 from airflow_lakeflow.translate.planner import plan_job
@@ -49,15 +50,15 @@ class LakeflowTaskGroup(TaskGroup):
         super().__init__(group_id=group_id or safe_id(found.key).replace(".", "_"), **arguments)
         plan = unblocked(plan_job(found, options, group=self.group_id))
         plan.nodes[0].trigger_rule = trigger_rule
-        # Inside the group, Airflow would take these for its root, and the job's leaves for its leaves.
-        outside = SETUP, RESULT
-        if not fail_dag_run:
-            plan.nodes = [node for node in plan.nodes if node.id not in outside]
-            for node in plan.nodes:
-                node.upstream = [each for each in node.upstream if each != SETUP]
+        result = plan.nodes.pop()
         builder = Builder(plan)
         builder.config.both_calendars = both_calendars
         for name, param in builder.config.params.items():
             if name not in self.dag.params:
                 self.dag.params[name] = param
-        builder.add_tasks(self.dag, self, outside)[END].is_teardown = fail_dag_run
+        end = builder.add_tasks(self.dag, self)[END]
+        end.is_teardown = fail_dag_run
+        if fail_dag_run:
+            # Outside every group. Below a teardown, Airflow would take the job's leaves for the group's.
+            result_id = self.child_id(result.id)  # type: ignore[no-untyped-call]
+            end >> LakeflowResultGate(task_id=result_id, dag=self.dag, task_group=self.dag.task_group)

@@ -1,18 +1,10 @@
-"""A job's two teardowns, which Airflow spares when a person cancels a run, and their setup."""
+"""The last two nodes of a job. Both are teardowns, which Airflow spares when a person cancels a run."""
 
 from typing import Any
 
 from airflow_lakeflow.contract import Role
 from airflow_lakeflow.operators.base import SILENT, LakeflowStepOperator
 from airflow_lakeflow.operators.gate import LakeflowGate
-
-
-class LakeflowSetupGate(LakeflowGate):
-    """Always succeeds. Airflow clears it and its teardowns with any task between them."""
-
-    def __init__(self, **kwargs: Any) -> None:
-        super().__init__(**kwargs)
-        self.is_setup = True
 
 
 class LakeflowEndOperator(LakeflowStepOperator):

@@ -67,6 +67,8 @@ def _problem(run: RunContext, standing: Standing, end: Any, failed: list[Instanc
             return "The job did not start, as a task before it failed."
     if standing.left_behind:
         return f"The job is not done, as an earlier failure held back {names_of(standing.left_behind)}."
+    if standing.passed_over:
+        return f"The job is not done, as a cancel or a mark skipped {names_of(standing.passed_over)}."
     return None
 
 

@@ -3,11 +3,10 @@
 import time
 from typing import NoReturn
 
-from airflow_lakeflow.contract import END
-from airflow_lakeflow.internals import instance_state, is_tested_alone, map_index
+from airflow_lakeflow.internals import instance_state, is_tested_alone
 from airflow_lakeflow.runtime.context import RunContext
 from airflow_lakeflow.runtime.standing import Standing, follows_the_job, names_of
-from airflow_lakeflow.trigger_rules import RUNS, SKIPPED, STATES, SUCCESS
+from airflow_lakeflow.trigger_rules import RUNS, SKIPPED, STATES
 from airflow_lakeflow.version_compat import fail_task, interrupt_task, reschedule_task, skip_task
 from airflow_lakeflow.wording import listed
 
@@ -22,8 +21,6 @@ def await_turn(run: RunContext) -> None:
         return
     if follows_the_job(run):
         _obey(settled(run))
-    if run.repair_count or run.ti.try_number > 1:
-        _refuse_to_hide_a_cancel(run)
     # A worker learns of a mark only at its next heartbeat.
     if instance_state(run.ti) in STATES:
         interrupt_task("The task was marked before its work started.")
@@ -37,17 +34,6 @@ def _obey(standing: Standing) -> None:
         skip_task("EXCLUDED: by the states that its dependencies have now, its run_if does not hold.")
     if standing.verdict != RUNS:
         fail_task("UPSTREAM_FAILED: it did not start, as a task above it has failed.")
-
-
-def _refuse_to_hide_a_cancel(run: RunContext) -> None:
-    """Clearing only failed tasks in a green run leaves out the end, so only a red task can show a gap."""
-    end = run.records.node(END)
-    if not end or set(run.records.states(end.task_id).values()) != {SUCCESS}:
-        return
-    standing = Standing(run, ahead=end.task_id)
-    if standing.cut_off:
-        advice = standing.advice([(run.ti.task_id, map_index(run.ti))])
-        fail_task(f"It did not start, as a cancel skipped {names_of(standing.cut_off)}. {advice}")
 
 
 def settled(run: RunContext, also: frozenset[str] = frozenset()) -> Standing:

@@ -32,6 +32,7 @@ from airflow_lakeflow.wording import listed
 _Shown = frozenset[str | None]
 """The states of a node's instances. None stands for any that has not finished."""
 _UNDECIDED: _Shown = frozenset({None})
+_MIRRORS = Role.TASK, Role.CONDITION, Role.LOOP
 
 
 def rule_of(task: Any) -> Rule:
@@ -46,18 +47,13 @@ def verdict_on(task: Any, upstream: _Shown) -> str | None:
 
 
 class Standing:
-    """The running node's ancestors, as far up as the job reaches. `also` names more tasks to look at.
+    """The running node's ancestors, as far up as the job reaches. `also` names more tasks to look at."""
 
-    With `ahead`, they are that later node's ancestors, as they will stand if all that is unfinished succeeds.
-    """
-
-    def __init__(self, run: RunContext, also: frozenset[str] = frozenset(), ahead: str = "") -> None:
-        self._run, self._tasks, self._id = run, run.context["dag"].task_dict, ahead or run.ti.task_id
+    def __init__(self, run: RunContext, also: frozenset[str] = frozenset()) -> None:
+        self._run, self._tasks, self._id = run, run.context["dag"].task_dict, run.ti.task_id
         self._own = {task.task_id for task in run.records.operators} | {self._id}
         self._above = closure([self._id], self._walk) - {self._id}
         self._stored = self._read_states(self._above | also)
-        for states in self._stored.values() if ahead else ():
-            states.update({index: SUCCESS for index, state in states.items() if state not in STATES})
         self.shown: dict[str, _Shown] = {}
         """Each ancestor's states as they count for the nodes below it."""
         self.unfinished: list[str] = []
@@ -65,6 +61,8 @@ class Standing:
         """What was skipped although it should run."""
         self.left_behind: list[Instance] = []
         """What is still upstream_failed although the failure above it has been mended."""
+        self.passed_over: list[Instance] = []
+        """What is skipped although a failure above it holds it back. No untouched run has any."""
         for task_id in TopologicalSorter(
             {each: self._walk(each) for each in sorted(self._above)}
         ).static_order():
@@ -156,6 +154,8 @@ class Standing:
             self.left_behind.append((task.task_id, -1))
         if verdict == RUNS:
             return self._show_due(task, stored)
+        if verdict == UPSTREAM_FAILED and stored == {SKIPPED} and role in _MIRRORS:
+            self.passed_over.append((task.task_id, -1))
         # A step only passes a decision on. So does a skip that came before the failure which dooms a task.
         passes_on = role in (Role.STEP, Role.OUTCOME) or stored == {SKIPPED}
         return frozenset({verdict}) if passes_on and role is not Role.DISABLED else stored
@@ -209,8 +209,7 @@ class Standing:
         due = {each for each in idle if self._verdict(self._tasks[each]) != SKIPPED}
         # A gate that is right by chance can hide one that is not.
         gates = closure([gate for each in due for gate in gates_above(each)], gates_above)
-        stale = {each for each in gates if self.shown[each] not in (_UNDECIDED, self.stored(each))}
-        return {each for each in stale if not self._tasks[each].is_setup}  # Any clear takes the setup in.
+        return {each for each in gates if self.shown[each] not in (_UNDECIDED, self.stored(each))}
 
 
 def _is_gate(task: Any) -> bool:

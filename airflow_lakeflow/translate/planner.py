@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
 from typing import Any
 
-from airflow_lakeflow.contract import END, EXIT, RESULT, SETUP, Role
+from airflow_lakeflow.contract import END, EXIT, RESULT, Role
 from airflow_lakeflow.errors import InputError
 from airflow_lakeflow.findings import Finding, Level, verdict
 from airflow_lakeflow.semantics.selection import select
@@ -81,7 +81,7 @@ def plan_job(
     body = part.nodes(plan.config, entry)
     if group or part.can_hide_a_cancel:
         tail.append(gate(EXIT, "all_success", [], "A cancel skips this, which tells the end of it."))
-    plan.nodes = [*head, *_enclosed(plan.config, entry, body, tail)]
+    plan.nodes = [*head, *body, *_ending(plan.config, entry, body, tail)]
     return plan
 
 
@@ -138,28 +138,17 @@ def _with_config(nodes: list[Node], config: Call) -> list[Node]:
     ]
 
 
-def _enclosed(config: Call, entry: list[str], body: list[Node], tail: list[Node]) -> list[Node]:
-    """The job's nodes between a setup and the node that judges the run, and what follows that."""
-    operators = "airflow_lakeflow.operators.end"
-    comment = "Has Airflow clear lakeflow.end along with any task."
-    setup = Node(SETUP, Role.GATE, f"{operators}:LakeflowSetupGate", comment=comment)
+def _ending(config: Call, entry: list[str], body: list[Node], tail: list[Node]) -> list[Node]:
+    """The node that judges the run, the nodes that follow the job's result, and the DAG's last leaf."""
     inner = {upstream for node in body for upstream in node.upstream}
-    below = {SETUP}
-    for node in body:
-        # Airflow allows no other rule directly below a setup.
-        if below.isdisjoint(node.upstream) and node.trigger_rule == "all_success":
-            node.upstream = [*node.upstream, SETUP]
-        if not below.isdisjoint(node.upstream):
-            below.add(node.id)
     end = Node(
         END,
         Role.END,
-        f"{operators}:LakeflowEndOperator",
-        [*(node.id for node in body if node.id not in inner), *entry, SETUP],
-        "all_done",
+        "airflow_lakeflow.operators.end:LakeflowEndOperator",
+        [*(node.id for node in body if node.id not in inner), *entry],
+        "all_done_setup_success",
         arguments={"job": config},
         comment="Runs even after a cancel, and fails unless the job has succeeded.",
     )
-    # A cancel can skip the setup, which must not skip this.
-    result = Node(RESULT, Role.GATE, f"{operators}:LakeflowResultGate", [END, SETUP], "none_failed")
-    return [setup, *body, end, *(replace(node, upstream=[END]) for node in tail), result]
+    result = Node(RESULT, Role.GATE, "airflow_lakeflow.operators.end:LakeflowResultGate", [END])
+    return [end, *(replace(node, upstream=[END]) for node in tail), result]

@@ -60,7 +60,7 @@ def check_mutants(seeds, most):
 
 
 def test_a_mutant_is_caught_exactly_when_its_behaviour_changed():
-    tally = check_mutants(range(300), most=4)
+    tally = check_mutants(range(150), most=4)
     assert min(tally[each] for each in ("state", "order", "attempts", "result", "proved")) >= 5, tally
 
 

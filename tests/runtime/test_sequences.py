@@ -116,7 +116,7 @@ def test_a_cancelled_repair_of_a_green_run_is_not_hidden_by_the_next(airflow):
     tasks = *CHAIN, task("tidy", "publish", run_if="ALL_DONE")
     steps = ("load=deferred", "mark failed", "load"), ("end", "clear only failed"), *CANCEL_AND_REPAIR
     outcome = airflow.play(0, Script(tasks, steps))
-    assert (outcome.violations, outcome.counts["clear only failed"]) == ([], 2), str(outcome)
+    assert (outcome.violations, outcome.counts["repairs by advice"]) == ([], 1), str(outcome)
 
 
 @pytest.mark.slow

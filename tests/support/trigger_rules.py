@@ -43,11 +43,7 @@ class _Context(DepContext):
 
 
 class _Counts(list):
-    """Stands in for the session, which is only asked how many instances the tasks above have."""
-
-    def __init__(self, task, instances):
-        super().__init__((task_id, len(instances[task_id])) for task_id in task.upstream_task_ids)
-        self._task, self._instances = task, instances
+    """Stands in for the session, which is only asked how many instances each upstream has."""
 
     def execute(self, query):
         return self
@@ -55,27 +51,19 @@ class _Counts(list):
     def all(self):
         return self
 
-    def scalar(self, query):
-        """Those between a teardown and its setup."""
-        [setup] = (each for each in self._task.upstream_list if each.is_setup)
-        between = self._task.get_flat_relative_ids(upstream=True) & setup.get_flat_relative_ids()
-        return sum(len(self._instances[each]) for each in between - self._task.upstream_task_ids)
-
 
 def _decide(task, instances):
     """`instances` has, for each upstream task id, the state of each of its instances."""
-    # Airflow also looks at a task's setup, and at all that lies between that and a teardown.
-    setups = (each for each in instances if task.is_teardown or each.endswith(".setup"))
     finished = [
         _Instance(task.dag.task_dict[task_id], state)
-        for task_id in {*task.upstream_task_ids, *setups}
+        for task_id in task.upstream_task_ids
         for state in instances[task_id]
         if state
     ]
     ti = _Instance(task)
     statuses = TriggerRuleDep()._get_dep_statuses(
         ti=ti,
-        session=_Counts(task, instances),
+        session=_Counts((task_id, len(instances[task_id])) for task_id in task.upstream_task_ids),
         dep_context=_Context(flag_upstream_failed=True, finished_tis=finished),
     )
     passed = all([status.passed for status in statuses])  # noqa: C419 (the marks are made on the way)
@@ -165,7 +153,5 @@ class _Stepper:
         self.instances[task_id][index] = state
         if all(self.instances[task_id]):
             self.events.append(("end", task_id))
-        ended = self.tasks[task_id]
-        indirect = (each for each, task in self.tasks.items() if task.is_teardown or ended.is_setup)
-        for downstream in sorted({*ended.downstream_task_ids, *indirect}):
+        for downstream in sorted(self.tasks[task_id].downstream_task_ids):
             self.later(0.1, self.consider, downstream)

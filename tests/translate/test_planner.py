@@ -7,7 +7,6 @@ from airflow_lakeflow.errors import InputError
 from airflow_lakeflow.translate.options import Options
 from airflow_lakeflow.translate.planner import plan_job, plan_jobs
 from tests.support.jobs import condition, job, local_plan, loop, task
-from tests.support.random_jobs import random_graph
 from tests.support.specs import bundle, codes, read
 
 
@@ -24,23 +23,12 @@ def layered(handlers, layers=50, width=20, parents=2):
 
 def test_default_conditions_need_no_extra_node_or_edge_but_the_ending():
     the_job = layered(0)
-    setup, *nodes, end, result = local_plan(the_job).nodes
-    assert (set(end.upstream), result.upstream) == ({*the_job.leaves, setup.id}, [end.id, setup.id])
+    *nodes, end, result = local_plan(the_job).nodes
+    assert (set(end.upstream), result.upstream) == (set(the_job.leaves), ["lakeflow.end"])
     assert {node.id: node.upstream for node in nodes} == {
-        each.task_key: [edge.task_key for edge in each.depends_on] or [setup.id] for each in the_job.tasks
+        each.task_key: [edge.task_key for edge in each.depends_on] for each in the_job.tasks
     }
     assert {node.trigger_rule for node in nodes} == {"all_success"}
-
-
-@pytest.mark.parametrize("group", [None, "g"])
-def test_all_work_is_below_the_setup(group):
-    for seed in range(200):
-        plan = plan_job(job(*random_graph(random.Random(seed))), Options(backend="local"), group=group)
-        below = {"lakeflow.setup"}
-        below.update(node.id for node in plan.nodes if below.intersection(node.upstream))
-        assert {node.id for node in plan.nodes if node.role in ("task", "condition", "iteration")} < below, (
-            seed
-        )
 
 
 @pytest.mark.parametrize(("handlers", "layers"), [(1, 50), (30, 50), (300, 50), (30, 25)])

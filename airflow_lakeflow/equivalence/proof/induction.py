@@ -97,9 +97,7 @@ class _Proof:
             one_upstream = vertex.upstream == (self.graph.mirrors[key].id,)
             return passes_on and one_upstream and (key, vertex.outcome) in self.possible
         if vertex.role is Role.DISABLED or self.flow.selection.skips(key):
-            return (
-                vertex.role is Role.DISABLED and self.flow.selection.skips(key) and self._always_runs(vertex)
-            )
+            return vertex.role is Role.DISABLED and self.flow.selection.skips(key) and vertex.rule.always_runs
         return self._does_the_work(vertex, key) and self._holds(vertex, self._tested(key), key)
 
     def holds_for_result(self) -> bool:
@@ -116,11 +114,6 @@ class _Proof:
             states = STATES if vertex.role is Role.ITERATION else self.possible[key, None]
             found[vertex.id] = Known(states, [ids[edge] for edge in edges if edge in ids], runs_on)
         return found
-
-    def _always_runs(self, vertex: Vertex) -> bool:
-        above = (self.graph.by_id[each] for each in vertex.upstream)
-        certain = all(each.role is Role.GATE and not each.upstream for each in above)
-        return vertex.rule.always_runs or (certain and vertex.trigger_rule == "all_success")
 
     def _does_the_work(self, vertex: Vertex, key: str) -> bool:
         if vertex.role is Role.LOOP:

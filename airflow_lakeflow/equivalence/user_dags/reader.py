@@ -17,7 +17,7 @@ from airflow_lakeflow.equivalence.embedded.inside import compat, parsing
 from airflow_lakeflow.equivalence.user_dags.facts import DagFacts, OperatorFacts, Sort
 from airflow_lakeflow.errors import InputError
 from airflow_lakeflow.operators.base import LakeflowOperator
-from airflow_lakeflow.operators.end import LakeflowEndOperator, LakeflowResultGate, LakeflowSetupGate
+from airflow_lakeflow.operators.end import LakeflowEndOperator, LakeflowResultGate
 from airflow_lakeflow.operators.gate import LakeflowGate
 from airflow_lakeflow.operators.local import LakeflowLocalOperator
 from airflow_lakeflow.operators.run_now import LakeflowRunNowOperator
@@ -166,9 +166,8 @@ def _task(task: Any) -> OperatorFacts:
 
 
 def _obstacles(task: Any, kinds: set[str], sort: Sort) -> Iterator[str]:
-    # A job's two teardowns are modelled, and their setup always succeeds.
-    ours = isinstance(task, LakeflowEndOperator | LakeflowResultGate | LakeflowSetupGate)
-    modelled = ("is_setup", "is_teardown") if ours else ()
+    # The two teardowns that end a job are modelled.
+    modelled = ("is_teardown",) if isinstance(task, LakeflowEndOperator | LakeflowResultGate) else ()
     yield from (words for name, words in _OBSTACLES.items() if name not in modelled and _given(task, name))
     if any(name.startswith("Databricks") for name in kinds):
         yield from _databricks_obstacles(task)

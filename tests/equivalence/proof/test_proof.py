@@ -103,7 +103,7 @@ def test_job_mode_is_proved_until_airflow_retries_it():
     options = Options(mode="job", backend="local")
     plan = plan_job(made, options)
     assert compare_plan(made, plan, options).coverage == "proved"
-    next(node for node in plan.nodes if node.role == "task").retries = 1
+    plan.nodes[0].retries = 1
     counts = [
         (each.task, each.lakeflow, each.airflow) for each in compare_plan(made, plan, options).differences
     ]

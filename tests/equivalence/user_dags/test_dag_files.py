@@ -299,8 +299,8 @@ def test_generated_files_are_proved_as_airflow_reads_them(embedded_airflow, back
         ("    [load, tables] >> alert_wait\n", "    tables >> alert_wait\n", "order"),
         ("retries=2", "retries=1", "attempts"),
         (
-            '"lakeflow.result",\n        trigger_rule="none_failed"',
-            '"lakeflow.result",\n        trigger_rule="all_success"',
+            'trigger_rule="all_success",\n        retries=2',
+            'trigger_rule="none_failed",\n        retries=2',
             None,
         ),
     ],

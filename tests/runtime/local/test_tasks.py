@@ -66,7 +66,7 @@ def test_job_mode_takes_a_partial_run_from_the_conf(embedded_airflow, tmp_path):
 )
 def test_a_conf_that_would_be_ignored_fails_the_run(embedded_airflow, conf, cause):
     run = embedded_airflow.run(EXAMPLES / "quality_gate.py", conf=conf)
-    assert [task_id for task_id, state in run.states.items() if state == "success"] == ["lakeflow.setup"]
+    assert "success" not in run.states.values()
     assert cause in run.task("run_sdp_pipeline").log
 
 

@@ -29,6 +29,25 @@ def test_after_a_cancel_and_only_failed_the_run_is_red_until_all_has_run(stage):
 
 
 @scenario
+def test_a_cancelled_repair_of_a_green_run_is_red_until_all_has_run(stage):
+    stage.hold("load", "failed")
+    run = stage.start(*CHAIN, task("tidy", "publish", run_if="ALL_DONE"))
+    stage.watched("load")
+    stage.release()
+    assert (stage.wait(run).state, stage.ran()) == ("success", ["load", "tidy"])
+    stage.hold("load")
+    stage.rest.clear(run, only_failed=True)
+    stage.watched("load", executions=2)
+    stage.rest.mark_run(run, "failed")
+    assert stage.wait(run).state == "failed"
+    stage.script("load")
+    stage.rest.clear(run, only_failed=True)
+    run = stage.wait(run)
+    assert (run.state, stage.advice(run)) == ("failed", ["publish"])
+    assert (stage.follow_advice(run).state, stage.ran()[-2:]) == ("success", ["publish", "tidy"])
+
+
+@scenario
 def test_after_a_cancel_only_failed_repairs_a_whole_job(stage):
     stage.hold("load")
     run = cancel_then_clear_only_failed(stage, stage.start(*CHAIN, mode="job"))

@@ -93,9 +93,8 @@ class _Oracle:
             state = self._state(case.node(key), at)
             if not self._has_finished(key, at):
                 return f"{key} is unfinished"
-            # Below a failure it is Upstream failed, which only in a leaf makes Lakeflow's run fail.
-            if state == "skipped" and self._decision(key, at) == "run":
-                return f"{key} is skipped but should run"
+            if state == "skipped" and self._class(key, at) != "X":
+                return f"{key} is skipped but not Excluded"
             if key in case.leaves and self._class(key, at) == "F":
                 return f"the leaf {key} did not succeed"
             if state == "success" and not self._has_earned_success(key, at):

@@ -86,11 +86,7 @@ class Story:
             red = self.history.now.states.get(self.case.end) == "failed"
             advice = _ADVICE.findall(self.last_words()) if red else ()
             targets = tuple(map(named, advice[-1].split(", "))) if advice else ()
-            how, states = "advice" if advice else "only failed", self.history.now.states
-            if states.get(self.case.end) == "success" and "failed" not in states.values():
-                # A cancel ended the rerun of a green run, so no task has said anything. The docs do.
-                how, targets = "the docs", tuple(each for each in states if states[each] == "skipped")
-            self.counts[f"repairs by {how}"] += 1
+            self.counts[f"repairs by {'advice' if advice else 'only failed'}"] += 1
             self.carry_out(Action("clear downstream" if targets else "clear only failed", targets))
             self.go_on()
             if (

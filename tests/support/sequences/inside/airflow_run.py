@@ -92,6 +92,7 @@ class AirflowRun:
             run.dag = self._stored
             if run.state == DagRunState.QUEUED:
                 run.state, run.start_date = DagRunState.RUNNING, datetime.now(UTC)
+                run.notify_dagrun_state_changed(msg="started")
             else:
                 ready, _ = run.update_state(session=session, execute_callbacks=False)
                 run.schedule_tis(ready, session=session)
