@@ -69,7 +69,7 @@ def test_the_installed_plugin_imports_nothing_until_it_is_used(tmp_path):
         "import sys\n"
         "def test_unused():\n"
         "    ours = sorted(name for name in sys.modules if name.startswith('airflow'))\n"
-        "    expected = ['airflow_lakeflow', 'release', 'testing', 'plugin']\n"
+        "    expected = ['airflow_lakeflow', 'testing', 'plugin', 'version']\n"
         "    assert [name.split('.')[-1] for name in ours] == expected\n"
         "def test_used(lakeflow):\n"
         f"    lakeflow.run({str(QUALITY_GATE)!r}, fail='dq_check_gold').expect(dq_alert='EXCLUDED')\n"
