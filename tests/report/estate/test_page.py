@@ -64,7 +64,8 @@ def test_the_answer_needs_no_script_and_names_are_escaped(made):
 def test_it_opens_on_the_answer_and_filters(browser, made):
     browser.open(plan_page(made))
     assert browser.run("document.querySelector('.grid.four').getBoundingClientRect().bottom < innerHeight")
-    assert browser.texts("#answer .tile b") == ["1", "2", "1", "1"]
+    # Without a queue, `orders` skips the same ticks on both sides. Only the periodic trigger differs.
+    assert browser.texts("#answer .tile b") == ["2", "1", "1", "1"]
     assert len(browser.texts(NAMES)) == 5
     browser.click("a.tile", "Need a fix first")
     assert browser.texts(NAMES) == ["broken"]

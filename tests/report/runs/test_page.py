@@ -228,7 +228,7 @@ def test_lakeflow_beside_airflow(browser):
     tasks = task("load"), task("alert", "load", run_if="ALL_FAILED"), task("tidy", "alert", run_if="ALL_DONE")
     flow = Flow(job(*tasks), Options())
     played = play(flow, [Subject(NAIVE, graph := naive_graph(flow))], Scenario(), "nothing fails", None)
-    browser.open(comparison_page("title", scenario_pairs(played, {NAIVE: graph})))
+    browser.open(comparison_page("title", [*scenario_pairs(played, {NAIVE: graph})]))
     assert browser.texts(".node.marked .name") == ["tidy"] * 2
     assert browser.texts(".node.marked .state") == ["Excluded", "success"]
 

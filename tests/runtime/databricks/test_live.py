@@ -100,7 +100,8 @@ def test_which_reading_of_excluded_the_workspace_follows(place):
 def test_a_task_value_crosses_the_bridge(place, embedded_airflow):
     spec = job(place.task("make"), place.task("use", "make", n="{{tasks.make.values.n}}"), name=place.name)
     run = embedded_airflow.run(dag_source(spec), env=place.env)
-    assert run.states == {"make": "success", "use": "success"}, [each.log for each in run.instances]
+    ended = run.state, run.states["make"], run.states["use"]
+    assert ended == ("success",) * 3, [each.log for each in run.instances]
 
 
 def test_a_clear_repairs_the_saved_jobs_run(place, embedded_airflow):
