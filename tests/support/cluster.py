@@ -218,15 +218,19 @@ class Cluster:
 
         # Airflow 3 logs a person's action from the server's event loop. On SQLite, that would wait for the
         # write lock of a worker's request, which needs the same loop to commit. So each has its own server.
-        public = ["api-server", "--apps", "core"] if AIRFLOW_3 else ["webserver"]
         arguments = {
             "api-server": ["api-server", "--apps", "execution", *serving(self._port)],
-            "webserver": [*public, *serving(self._web_port)],
+            "webserver": ["api-server", "--apps", "core", *serving(self._web_port)],
             "dag-processor": ["dag-processor"],
         }.get(service, [service, "--skip-serve-logs"])
+        command = [*_AIRFLOW, *arguments]
+        if service == "webserver" and not AIRFLOW_3:
+            # `airflow webserver` sends SIGTTIN to a gunicorn that is slow to start, which suspends it.
+            where = "--bind", f"127.0.0.1:{self._web_port}", "--timeout", str(PATIENCE)
+            command = [sys.executable, "-m", "gunicorn", *where, "airflow.www.app:cached_app()"]
         with (self.home / f"{service}.log").open("ab") as log:
             self._services[service] = subprocess.Popen(
-                [*_AIRFLOW, *arguments],
+                command,
                 env=self.environment,
                 cwd=self.home,
                 stdin=subprocess.DEVNULL,
