@@ -72,8 +72,12 @@ def completion_id(status: str) -> str:
 
 SCENARIO_CONF = "lakeflow_scenario"
 ONLY_CONF = "lakeflow_only"
+SKIPPED_CONF = "lakeflow_skipped"
+"""Why a tick does not run, by the id of its DAG run, so that a copy of the conf skips nothing."""
 
 RECORD_XCOM = "lakeflow"
+CUT_OFF_XCOM = "lakeflow_cut_off"
+"""On a user's task before a task group, from a cancel that skipped it until it next runs."""
 RUN_ID_XCOM = "run_id"
 URL_XCOM = "run_page_url"
 

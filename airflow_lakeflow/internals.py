@@ -144,11 +144,20 @@ def variable_keys(prefix: str) -> set[str] | None:
         }
 
 
+def _xcoms() -> Any:
+    return import_module("airflow.sdk.execution_time.xcom" if AIRFLOW_3 else "airflow.models.xcom").XCom
+
+
 @_private
 def stored_xcom(ti_key: Any, key: str) -> Any:
     """An XCom, as an operator link reads it."""
-    module = import_module("airflow.sdk.execution_time.xcom" if AIRFLOW_3 else "airflow.models.xcom")
-    return module.XCom.get_value(ti_key=ti_key, key=key)
+    return _xcoms().get_value(ti_key=ti_key, key=key)
+
+
+@_private
+def flag_task(ti: Any, task_id: str, index: int, key: str) -> None:
+    """Give another instance in the DAG run of `ti` an XCom. Airflow deletes it when that one next runs."""
+    _xcoms().set(key=key, value=True, dag_id=ti.dag_id, run_id=ti.run_id, task_id=task_id, map_index=index)
 
 
 @_private
@@ -195,52 +204,41 @@ def asking_dag() -> tuple[datetime | None, bool, bool] | None:
     return None
 
 
-@_private
-def runs_going_at(ti: Any, tick: datetime, limit: int, idle: Collection[str]) -> dict[str, datetime]:
-    """The other runs of a DAG that held a slot at a tick, bar those in `idle`, each with its end or now.
-
-    Airflow 3 shows a task only the run before a logical date. So there the search ends at the first run that
-    had ended, or once it has `limit`.
-    """
-    now = datetime.now(UTC)
-    if not AIRFLOW_3:
-        model = import_module("airflow.models.dagrun").DagRun
-        going = model.queued_at <= tick, (model.end_date > tick) | (model.state == "running")
-        with _session() as session:
-            rows = session.query(model.run_id, model.end_date).filter_by(dag_id=ti.dag_id).filter(*going)
-            return {run_id: end or now for run_id, end in rows if run_id != ti.run_id and run_id not in idle}
-    found: dict[str, datetime] = {}
-    before = tick
-    while len(found) < limit and AIRFLOW_VERSION >= (3, 1):
-        question = import_module("airflow.sdk.execution_time.comms").GetPreviousDagRun
-        supervisor = import_module("airflow.sdk.execution_time.task_runner").SUPERVISOR_COMMS
-        run = supervisor.send(question(dag_id=ti.dag_id, logical_date=before)).dag_run
-        if run is None or run.run_type == "backfill":
-            break
-        if run.run_id not in idle:
-            if not (run.start_date and run.start_date <= tick < (run.end_date or now)):
-                break
-            found[run.run_id] = run.end_date or now
-        before = run.logical_date
-    return found
+def _scheduler_session(dag_run: Any) -> Any:
+    """The scheduler's own transaction, which nothing else may commit. What follows runs inside it."""
+    return import_module("sqlalchemy.orm").object_session(dag_run)
 
 
 @_private
-def was_paused_between(dag_id: str, start: datetime, end: datetime) -> bool:
-    """Whether Airflow 2's audit log has a DAG paused or unpaused. Airflow 3 shows a task no such log."""
+def runs_going_at(dag_run: Any, tick: datetime) -> list[Any]:
+    """The DAG's other runs that held a slot at a tick, or waited for one."""
+    model = type(dag_run)
+    others = _scheduler_session(dag_run).query(model).filter_by(dag_id=dag_run.dag_id)
+    going = model.queued_at <= tick, (model.end_date > tick) | (model.state == "running")
+    return list(others.filter(model.run_id != dag_run.run_id, *going))
+
+
+@_private
+def was_paused_since(dag_run: Any, moment: datetime) -> bool:
+    """Whether Airflow 2's audit log has the DAG paused or unpaused. Airflow 3 tells the timetable."""
     if AIRFLOW_3:
         return False
     model = import_module("airflow.models.log").Log
     events = ("paused", "api.patch_dag", "ui.patch_dag", "cli_dag_pause", "cli_dag_unpause")
-    with _session() as session:
-        rows = session.query(model.id).filter_by(dag_id=dag_id)
-        return bool(rows.filter(model.event.in_(events), model.dttm.between(start, end)).first())
+    rows = _scheduler_session(dag_run).query(model.id).filter_by(dag_id=dag_run.dag_id)
+    return bool(rows.filter(model.event.in_(events), model.dttm >= moment).first())
+
+
+@_private
+def has_begun(dag_run: Any) -> bool:
+    """Whether any of a DAG run's tasks has had a try."""
+    return any(ti.try_number for ti in dag_run.get_task_instances(session=_scheduler_session(dag_run)))
 
 
 @_private
 def clear_if_all_succeeded(dag_run: Any, task_ids: list[str]) -> None:
-    """Clear some tasks from within the scheduler's transaction, which nothing else may commit."""
-    session = import_module("sqlalchemy.orm").object_session(dag_run)
+    """Clear some tasks of a DAG run, and leave its state as it is."""
+    session = _scheduler_session(dag_run)
     found = dag_run.fetch_task_instances(
         dag_id=dag_run.dag_id, run_id=dag_run.run_id, task_ids=task_ids, session=session
     )

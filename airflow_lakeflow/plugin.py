@@ -1,29 +1,74 @@
 """What Airflow's scheduler needs from this package."""
 
+import logging
 from typing import Any
 
 from airflow.listeners import hookimpl
 from airflow.plugins_manager import AirflowPlugin
 
-from airflow_lakeflow.internals import clear_if_all_succeeded
+from airflow_lakeflow.contract import END, SKIPPED_CONF
+from airflow_lakeflow.internals import clear_if_all_succeeded, has_begun, runs_going_at, was_paused_since
 from airflow_lakeflow.timetables.quartz import MultipleClocksTimetable, QuartzTimetable
 
+log = logging.getLogger(__name__)
 
-class ResumedRuns:
-    """Has a job judged again when its DAG run resumes.
 
-    A clear can leave out a `lakeflow.end` that has succeeded. A cancel could then skip tasks with nothing
-    left to notice, and no task can change the state of another.
-    """
+class StartingRuns:
+    """Sees to a DAG run that starts or resumes, where that takes more than a task may see or change."""
 
     @hookimpl
     def on_dag_run_running(self, dag_run: Any) -> None:
-        """Clear each job's end and its gates. An end that a person marked stays, as its gates are clear."""
-        for task in dag_run.dag.tasks if dag_run.dag else ():
-            if task.task_type == "LakeflowEndOperator":
-                gates = ("LakeflowGate", "LakeflowResultGate")
-                below = (each.task_id for each in task.downstream_list if each.task_type in gates)
-                clear_if_all_succeeded(dag_run, [task.task_id, *below])
+        """Airflow calls this within the scheduler's transaction."""
+        try:
+            if dag_run.dag:
+                _judge_again(dag_run)
+                _note_a_missed_tick(dag_run)
+        except Exception:
+            # On Airflow 2 an error here would stop the scheduler.
+            log.exception("airflow-lakeflow could not look at the DAG run %s.", dag_run.run_id)
+
+
+def _judge_again(dag_run: Any) -> None:
+    """Clear each job's end and its gates. An end that a person marked stays, as its gates are clear.
+
+    A clear can leave out a `lakeflow.end` that has succeeded. A cancel could then skip tasks with nothing
+    left to notice. The scheduler's copy of a task has its class's name, but no `role`.
+    """
+    for task in dag_run.dag.tasks:
+        if task.task_type == "LakeflowEndOperator":
+            gates = ("LakeflowGate", "LakeflowResultGate")
+            below = (each.task_id for each in task.downstream_list if each.task_type in gates)
+            clear_if_all_succeeded(dag_run, [task.task_id, *below])
+
+
+def _note_a_missed_tick(dag_run: Any) -> None:
+    """Tell a run's tasks that Lakeflow would not run its tick. The conf outlasts a clear.
+
+    The timetable offers no such tick once it has seen the reason, but it is asked only now and then.
+    """
+    dag = dag_run.dag
+    clocks = getattr(dag.timetable, "timetable", dag.timetable)
+    # A person who gave the DAG catch-up means its runs to be late.
+    if dag_run.run_type != "scheduled" or dag.catchup or END not in dag.task_dict:
+        return
+    if isinstance(clocks, MultipleClocksTimetable) and (why := _why_missed(dag_run, queue=clocks.queue)):
+        reason = f"The tick of {dag_run.data_interval_end.isoformat()} does not run, {why}."
+        if not has_begun(dag_run):
+            dag_run.conf = {**(dag_run.conf or {}), SKIPPED_CONF: {dag_run.run_id: reason}}
+
+
+def _why_missed(dag_run: Any, *, queue: bool) -> str | None:
+    tick, limit = dag_run.data_interval_end, dag_run.dag.max_active_runs
+    if was_paused_since(dag_run, tick):
+        return "as the DAG was paused before its turn came"
+    others = () if queue else runs_going_at(dag_run, tick)
+    going = sorted(run.run_id for run in others if run.run_id not in (run.conf or {}).get(SKIPPED_CONF, ()))
+    if len(going) < limit:
+        return None
+    return (
+        f"as in Lakeflow: the job has no queue, and its max_concurrent_runs of {limit} was taken up by "
+        + ", ".join(going)
+    )
 
 
 class LakeflowPlugin(AirflowPlugin):
@@ -31,4 +76,4 @@ class LakeflowPlugin(AirflowPlugin):
 
     name = "lakeflow"
     timetables = [QuartzTimetable, MultipleClocksTimetable]  # noqa: RUF012
-    listeners = [ResumedRuns()]  # noqa: RUF012
+    listeners = [StartingRuns()]  # noqa: RUF012

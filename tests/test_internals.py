@@ -19,6 +19,7 @@ def probe(ti, dag_run, task):
     variables().set("probe_%.a", "1")
     variables().set("probe_x.a", "1")
     ti.xcom_push(key="kept", value=7)
+    internals.flag_task(ti, "m_9", -1, "flag")
     found = {
         "task_states": internals.task_states(ti, ["m", "m_9", "probe"], ["m"]),
         "instance_state": internals.instance_state(ti),
@@ -27,8 +28,7 @@ def probe(ti, dag_run, task):
         "variable_keys": sorted(internals.variable_keys("probe_%")),
         "stored_xcom": internals.stored_xcom(getattr(ti, "key", ti), "kept"),
         "has_queued_run": internals.has_queued_run(ti.dag_id),
-        "runs_going_at": list(internals.runs_going_at(ti, dag_run.logical_date, 1, ())),
-        "was_paused_between": internals.was_paused_between(ti.dag_id, dag_run.start_date, ti.start_date),
+        "flag_task": ti.xcom_pull(task_ids="m_9", key="flag"),
     }
     print("PROBED", found)
     if ti.try_number == 1:
@@ -67,8 +67,7 @@ def tries(embedded_airflow):
         ("variable_keys", [["probe_%.a"]] * 3),
         ("stored_xcom", [7] * 3),
         ("has_queued_run", [False] * 3),
-        ("runs_going_at", [[]] * 3),
-        ("was_paused_between", [False] * 3),
+        ("flag_task", [True] * 3),
     ],
 )
 def test_airflow_still_answers(tries, name, expected):

@@ -99,10 +99,9 @@ class Backend(ABC):
         """Raise `TaskError` if real work must not follow from comparing an if/else's operands."""
 
     def declined(self, *, wait: bool = False) -> Result | None:
-        """EXCLUDED and the reason, if this DAG run is not to do the job's work.
+        """EXCLUDED and the reason, if Lakeflow has a run of its own for this DAG run's tick.
 
-        With `wait`, where Lakeflow has a run for the tick, it is that run's result. Until there is one, the
-        task is rescheduled.
+        With `wait` it is that run's result. Until there is one, the task is rescheduled.
         """
         return None
 

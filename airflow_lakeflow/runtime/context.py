@@ -8,7 +8,7 @@ from functools import cached_property
 from hashlib import sha256
 from typing import Any
 
-from airflow_lakeflow.contract import ONLY_CONF, RECORD_XCOM, START, Role
+from airflow_lakeflow.contract import ONLY_CONF, RECORD_XCOM, SKIPPED_CONF, START, Role
 from airflow_lakeflow.internals import tries_since_clear
 from airflow_lakeflow.runs.result import Result
 from airflow_lakeflow.runtime.backend import Backend
@@ -139,6 +139,11 @@ class RunContext:
         if self.deadline == self.backend.cancel_at:
             return Result(State.CANCELED, "The run was canceled.")
         return Result(State.CANCELED, f"The job timed out after {self.job.timeout_seconds} s.")
+
+    def declined(self, *, wait: bool = False) -> Result | None:
+        """EXCLUDED and the reason, if this DAG run is not to do the job's work. See `Backend.declined`."""
+        missed = self.conf.get(SKIPPED_CONF, {}).get(self.ti.run_id)
+        return self.backend.declined(wait=wait) or (missed and Result(State.EXCLUDED, missed))
 
     def warn_if_undated(self, texts: Iterable[Any]) -> None:
         """In a backfill, look for the date in the job's parameters and in `texts`."""

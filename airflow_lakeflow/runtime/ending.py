@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from airflow_lakeflow.contract import NO_RUNS, START, LoopPart, Role
+from airflow_lakeflow.contract import CUT_OFF_XCOM, NO_RUNS, START, LoopPart, Role
+from airflow_lakeflow.internals import flag_task
 from airflow_lakeflow.runtime.context import RunContext
 from airflow_lakeflow.runtime.entry import running
 from airflow_lakeflow.runtime.nodes import Instance, Node, argument
@@ -11,6 +12,8 @@ from airflow_lakeflow.runtime.standing import Standing, names_of, verdict_on
 from airflow_lakeflow.semantics.states import State
 from airflow_lakeflow.trigger_rules import FAILED, RUNS, SKIPPED, SUCCESS, UPSTREAM_FAILED
 from airflow_lakeflow.version_compat import fail_task, skip_task
+
+_SKIPPED = "The job is not done, as a cancel or a mark skipped {}."
 
 
 def end_job(node: Node, context: Any) -> None:
@@ -26,7 +29,9 @@ def end_job(node: Node, context: Any) -> None:
             and not task.is_teardown
         )
         standing = settled(run, waiting)
-        if declined := run.backend.declined(wait=True):
+        cancelled = any(standing.stored(each) == {SKIPPED} for each in waiting - standing.branched_past)
+        cut_off_before = _cut_off_before(run, standing, cancelled=cancelled)
+        if declined := run.declined(wait=True):
             if declined.state is State.EXCLUDED:
                 skip_task(declined.message)
             return run.conclude(declined)
@@ -37,9 +42,9 @@ def end_job(node: Node, context: Any) -> None:
         unstarted = any(
             _is_entry(task) and standing.shown[task.task_id] == {SKIPPED} for task in end.upstream_list
         )
-        if any(standing.stored(each) == {SKIPPED} and each not in standing.branched_past for each in waiting):
-            before = standing.skipped_before() if unstarted else []
-            advice = standing.advice(before) if before else f"Clear {node.task_id} with downstream."
+        if cancelled or (unstarted and cut_off_before):
+            again = f"Clear {node.task_id} with downstream."
+            advice = standing.advice(cut_off_before) if unstarted and cut_off_before else again
             fail_task(f"The DAG run was cancelled. {advice}")
         if unstarted:
             skip_task("The job did not start.")
@@ -48,6 +53,20 @@ def end_job(node: Node, context: Any) -> None:
         else:
             run.log.info("The job ended SUCCESS.")
     return None
+
+
+def _cut_off_before(run: RunContext, standing: Standing, *, cancelled: bool) -> list[Instance]:
+    """The user's tasks before a task group that a cancel has skipped, now or earlier.
+
+    A clear inside the group wipes the other traces of the cancel, so each is flagged until it next runs.
+    """
+    found = []
+    for (task_id, index), is_certain in standing.skipped_before().items():
+        if cancelled:
+            flag_task(run.ti, task_id, index, CUT_OFF_XCOM)
+        if cancelled or is_certain or run.ti.xcom_pull(task_id, key=CUT_OFF_XCOM, map_indexes=index):
+            found.append((task_id, index))
+    return found
 
 
 def _problem(run: RunContext, standing: Standing, end: Any, failed: list[Instance]) -> str | None:
@@ -59,7 +78,7 @@ def _problem(run: RunContext, standing: Standing, end: Any, failed: list[Instanc
             again = start and f" While the DAG run goes on, only clearing {start.task_id} renews its time."
             return run.too_late().message + (again or "")
     if standing.cut_off:
-        return f"The job is not done, as a cancel or a mark skipped {names_of(standing.cut_off)}."
+        return _SKIPPED.format(names_of(standing.cut_off))
     if any({FAILED, UPSTREAM_FAILED} & standing.shown[leaf] for leaf in end.upstream_task_ids):
         if failed:
             return f"The job ended FAILED. These failed: {names_of(failed)}."
@@ -67,9 +86,7 @@ def _problem(run: RunContext, standing: Standing, end: Any, failed: list[Instanc
             return "The job did not start, as a task before it failed."
     if standing.left_behind:
         return f"The job is not done, as an earlier failure held back {names_of(standing.left_behind)}."
-    if standing.passed_over:
-        return f"The job is not done, as a cancel or a mark skipped {names_of(standing.passed_over)}."
-    return None
+    return _SKIPPED.format(names_of(standing.passed_over)) if standing.passed_over else None
 
 
 def _to_repair(run: RunContext, task_id: str, index: int) -> Instance:

@@ -15,7 +15,7 @@ _SHORTEST_WAIT_SECONDS, _LONGEST_WAIT_SECONDS = 5, 60
 
 def await_turn(run: RunContext) -> None:
     """Return if the task's work may start now. Otherwise skip it, fail it, or have it rescheduled."""
-    if declined := run.backend.declined():
+    if declined := run.declined():
         skip_task(declined.message)
     if is_tested_alone(run.context):
         return

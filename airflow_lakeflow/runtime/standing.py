@@ -100,16 +100,23 @@ class Standing:
         branches = (self._tasks[each] for each in others if hasattr(self._tasks[each], "skip_all_except"))
         return {skipped for branch in branches for skipped in skipped_by(self._run.ti, branch)}
 
-    def skipped_before(self) -> list[Instance]:
-        """The user's tasks that are skipped, and so keep the job from starting."""
+    def skipped_before(self) -> dict[Instance, bool]:
+        """The user's tasks that keep the job from starting, and that no trigger rule or branch has skipped.
+
+        Each has skipped itself or was cut off. It is True where its rule would not even have let it run.
+        """
         others = self._tasks[self._id].get_flat_relative_ids(upstream=True) - self._own
-        stored = self._read_states({each for each in others if not _is_gate(self._tasks[each])})
-        skipped = {each for each, states in stored.items() if set(states.values()) == {SKIPPED}}
-        nearest = skipped & self._above
-        return [
-            (each, -1)
-            for each in closure(nearest, lambda each: self._tasks[each].upstream_task_ids & skipped)
-        ]
+        self._stored |= self._read_states(others - self._above)
+        skipped = {each for each in others if self.stored(each) == {SKIPPED}} - self.branched_past
+        found = {}
+        for task_id in closure(
+            skipped & self._above, lambda each: self._tasks[each].upstream_task_ids & skipped
+        ):
+            task = self._tasks[task_id]
+            above = {state for each in task.upstream_task_ids for state in self.stored(each) if state}
+            if not _is_gate(task) and SKIPPED not in (verdicts := rule_of(task).verdicts(above)):
+                found[task_id, min(self._stored[task_id])] = RUNS not in verdicts
+        return found
 
     def _walk(self, task_id: str) -> set[str]:
         """The walk ends at tasks that come before the job, but not at one that a person put inside it."""

@@ -26,7 +26,7 @@ class MultipleClocksTimetable(Timetable):
 
     def __init__(self, clocks: Sequence[Sequence[Any]], *, queue: bool = False) -> None:
         self._settings = [list(clock) for clock in clocks]
-        self._queue = queue
+        self.queue = queue
 
     @cached_property
     def _clocks(self) -> list[Clock]:
@@ -41,7 +41,7 @@ class MultipleClocksTimetable(Timetable):
 
     def serialize(self) -> dict[str, Any]:
         """The timetable as JSON."""
-        return {"version": 1, "clocks": self._settings, "queue": self._queue}
+        return {"version": 1, "clocks": self._settings, "queue": self.queue}
 
     def validate(self) -> None:
         """Refuse a schedule that Lakeflow would refuse."""
@@ -83,8 +83,8 @@ class MultipleClocksTimetable(Timetable):
             tick = tick_following(self._clocks, last) if last else datetime.min.replace(tzinfo=UTC)
         else:
             now = datetime.now(UTC)
-            since = DagState(*asking_dag() or [now - GRACE]).owed_since(now, queue=self._queue)
-            tick = due_tick(self._clocks, last, _plain(since), now, queue=self._queue)
+            since = DagState(*asking_dag() or [now - GRACE]).owed_since(now, queue=self.queue)
+            tick = due_tick(self._clocks, last, _plain(since), now, queue=self.queue)
         if tick and earliest and tick < earliest:
             tick = next_tick(self._clocks, earliest - datetime.resolution)
         if tick is None or (restriction.latest and tick > restriction.latest):
@@ -106,7 +106,7 @@ class QuartzTimetable(MultipleClocksTimetable):
     def serialize(self) -> dict[str, Any]:
         """The timetable as JSON."""
         [(expression, timezone)] = self._settings
-        return {"version": 1, "expression": expression, "timezone": timezone, "queue": self._queue}
+        return {"version": 1, "expression": expression, "timezone": timezone, "queue": self.queue}
 
 
 def _plain(moment: datetime) -> datetime:

@@ -119,6 +119,13 @@ def test_a_cancelled_repair_of_a_green_run_is_not_hidden_by_the_next(airflow):
     assert (outcome.violations, outcome.counts["repairs by advice"]) == ([], 1), str(outcome)
 
 
+def test_a_clear_inside_a_group_does_not_hide_a_cancel_before_it(airflow):
+    steps = ("before=None", "cancel"), ("end", "clear downstream", "g.lakeflow.start")
+    outcome = airflow.play(0, Script(CHAIN, steps, shape="group"))
+    assert (outcome.violations, outcome.counts["repairs by advice"]) == ([], 1), str(outcome)
+    assert outcome.counts["executions success"] == len(CHAIN)
+
+
 @pytest.mark.slow
 def test_sequences_keep_the_rules_on_a_real_scheduler(cluster):
     outcomes = list(play_on(cluster, range(3)))

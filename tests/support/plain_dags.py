@@ -7,7 +7,7 @@ import os
 import time
 from datetime import UTC, datetime, timedelta
 
-from airflow_lakeflow.version_compat import AIRFLOW_3, DAG, BaseOperator, TaskGroup
+from airflow_lakeflow.version_compat import AIRFLOW_3, DAG, BaseOperator, TaskGroup, skip_task
 
 if AIRFLOW_3:
     from airflow.providers.standard.operators.empty import EmptyOperator
@@ -33,6 +33,8 @@ class Work(BaseOperator):
         time.sleep(self.seconds)
         if self.value == "fail" or self.task_id in context["dag_run"].conf.get("fail", ()):
             raise RuntimeError(f"{self.task_id} broke")
+        if self.value == "skip":
+            skip_task("nothing to do")
         return self.value
 
 

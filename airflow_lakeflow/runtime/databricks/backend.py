@@ -15,7 +15,6 @@ from airflow_lakeflow.runtime.databricks.lookups import Workspace
 from airflow_lakeflow.runtime.databricks.one_owner import ending_of, run_by_lakeflow
 from airflow_lakeflow.runtime.databricks.waiter import Waiter
 from airflow_lakeflow.runtime.nodes import Instance, TaskNode, argument
-from airflow_lakeflow.runtime.schedule.missed_ticks import missed_tick
 from airflow_lakeflow.semantics.retries import RetryPolicy
 from airflow_lakeflow.semantics.task_types import RUN_JOB
 from airflow_lakeflow.version_compat import fail_task
@@ -52,7 +51,7 @@ class DatabricksBackend(Backend):
         run = self._run
         if not stands_alone(run) and (theirs := run_by_lakeflow(run, self._workspace)):
             return ending_of(run, theirs, wait=wait)
-        return missed_tick(run)
+        return None
 
     def stop_leftovers(self, instances: Sequence[Instance]) -> bool:
         """See `Backend`. A mark, or the death of a task's last try, can leave its run going."""

@@ -7,12 +7,10 @@ from functools import cached_property, partial
 from typing import Any
 
 from airflow_lakeflow.contract import SCENARIO_CONF, Role
-from airflow_lakeflow.runs.result import Result
 from airflow_lakeflow.runtime.backend import Attempts, Backend, Event
 from airflow_lakeflow.runtime.context import RunContext
 from airflow_lakeflow.runtime.local.locks import wait_for
 from airflow_lakeflow.runtime.nodes import Instance, TaskNode, argument
-from airflow_lakeflow.runtime.schedule.missed_ticks import missed_tick
 from airflow_lakeflow.semantics.conditions import compared_placeholder
 from airflow_lakeflow.semantics.references.values import TaskError
 from airflow_lakeflow.semantics.retries import RetryPolicy
@@ -47,10 +45,6 @@ class LocalBackend(Backend):
     def stop_leftovers(self, instances: Sequence[Instance]) -> bool:
         """See `Backend`. Each worker ends its own code, so this only waits."""
         return sum(wait_for(self._run, instance) for instance in instances) > 0
-
-    def declined(self, *, wait: bool = False) -> Result | None:
-        """See `Backend`."""
-        return missed_tick(self._run)
 
     def check_operands(self, resolved: Mapping[str, Any] | None) -> None:
         """See `Backend`."""

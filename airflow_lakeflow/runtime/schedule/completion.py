@@ -14,7 +14,7 @@ def announce(node: Node, context: Any, uri: str, asset: Any) -> None:
     with running(node, context) as run:
         if run.occasion.waited and not run.occasion.firing:
             skip_task("No trigger fired, so the job did not run.")
-        if declined := run.backend.declined():
+        if declined := run.declined():
             skip_task(declined.message)
         [result] = context["task"].upstream_task_ids
         succeeded = run.records.states(result).get(-1) == "success"

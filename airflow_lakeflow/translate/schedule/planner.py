@@ -30,7 +30,7 @@ class Calendar(NamedTuple):
 
     dag_arguments: dict[str, Any]
     config: dict[str, Any]
-    """`triggers`: those that Airflow took over. `kept`: the others, in words. `queue`, `skip_when_full`."""
+    """`triggers`: those that Airflow took over. `kept`: the others, in words. And `queue`."""
     head: list[Node]
     """Tasks before the job. If one skips or fails, nothing in the job runs."""
     tail: list[Node]
@@ -68,7 +68,6 @@ def plan_calendar(job: Job, options: Options, *, watchers: Watchers | None = Non
         arguments.update(schedule="@continuous", start_date=start, max_active_runs=1)
     else:
         arguments["schedule"] = _with_assets(entries, _timetable(clocks, queue=concurrency.queue))
-        config["skip_when_full"] = bool(clocks) and not concurrency.queue
         if arguments["schedule"]:
             arguments["start_date"] = Name("airflow_lakeflow.version_compat:START_DATE")
     config = {name: value for name, value in config.items() if value}

@@ -12,6 +12,7 @@ from airflow_lakeflow.translate.planner import plan_job
 from airflow_lakeflow.translate.printing.source import print_source
 from tests.support.jobs import QUALITY_GATE, job, loop, task
 from tests.support.on_databricks import CANCEL, GET, Workspace, dag_source, run_now_dag
+from tests.support.rest import AIRFLOW_3
 
 pytestmark = pytest.mark.slow
 both_waits = pytest.mark.parametrize("deferrable", [True, False], ids=["deferred", "blocking"])
@@ -59,6 +60,18 @@ def watching(cluster, workspace, run, state, try_number):
     return cluster.read(run)
 
 
+def lost(cluster, run, try_number):
+    """Whether Airflow 2 crashed a try before the operator ran, as it does about once in 25 clears.
+
+    Its clear leaves the old trigger's id on the task instance. If the triggerer deletes that trigger just as
+    the worker saves the instance, the save breaks a foreign key. A spare try then takes over.
+    """
+    if AIRFLOW_3:
+        return False
+    log = cluster.rest.log(run, the_task(run).task_id, try_number)
+    return "task_instance_trigger_id_fkey" in log and "Launching" not in log
+
+
 @pytest.mark.versions
 def test_when_a_worker_dies_or_is_shut_down_the_run_goes_on_and_the_task_re_attaches(cluster, workspace):
     # https://github.com/apache/airflow/issues/15588 and https://github.com/apache/airflow/pull/69174
@@ -87,10 +100,11 @@ def test_clearing_a_task_restarts_its_run_and_failing_it_cancels_the_run(cluster
     run = start(cluster, workspace, deferrable=deferrable, mode="job" if deferrable else "tasks")
     cluster.clear(run)
     cluster.until(lambda: len(workspace.executions()) == 2, "a new run")
-    # It is try 2 because the cluster never reuses a trigger's id. Plain SQLite does, and the old trigger's
-    # event then wakes try 2 as soon as it defers. Airflow 3.3 may queue it again before it has seen the
-    # first worker exit, take that exit for a death, and spend a spare try, which re-attaches.
-    run = watching(cluster, workspace, run, "deferred" if deferrable else "running", 2)
+    # The cluster never reuses a trigger's id. Plain SQLite does, and the old trigger's event would then wake
+    # try 2 as soon as it defers, which costs a try on Airflow 3.3.
+    run = watching(
+        cluster, workspace, run, "deferred" if deferrable else "running", 2 + lost(cluster, run, 2)
+    )
     cluster.mark_failed(run, the_task(run).task_id)
     cluster.until(lambda: not workspace.active(), "the run to be cancelled", timeout=90)
     first, second = workspace.executions()

@@ -7,6 +7,7 @@ limit is skipped, or with a queue waits its turn.
 from datetime import UTC, datetime, timedelta
 from functools import partial
 from itertools import pairwise
+from types import SimpleNamespace
 
 import pytest
 
@@ -17,6 +18,7 @@ from tests.support.calendar_dags import WORK, connect, own_dag, sources
 from tests.support.cluster_scenarios import playing
 from tests.support.jobs import condition, job_settings, loop
 from tests.support.quartz import cron
+from tests.support.rest import AIRFLOW_3
 
 pytestmark = [pytest.mark.slow, pytest.mark.versions]
 GAP, DAY = timedelta(seconds=10), timedelta(days=1)
@@ -35,14 +37,14 @@ def daily_at(moment, **more):
 class Deployed:
     """A job's DAG, which is unpaused and has a workspace of its own."""
 
-    def __init__(self, cluster, workspace, settings, edit=str):
+    def __init__(self, cluster, workspace, settings, edit=str, paused=False):
         self.cluster, self.id = cluster, settings["name"]
         connect(cluster, workspace, self.id)
         [source] = sources([job_from_settings(settings)], cluster.dags_folder, conn_id=self.id)
         self._file = cluster.dags_folder / f"{self.id}.py"
         write_atomically(self._file, edit(source))
         cluster.add(self._file, unpause=False)
-        self.pause(False)
+        self.pause(paused)
 
     def parse(self):
         """Airflow does this every 30 seconds, but this cluster only when a file has changed."""
@@ -117,6 +119,27 @@ def without_a_queue_the_covered_ticks_are_skipped(cluster, workspace):
     assert (again.state, again.try_number) == ("skipped", 2)
 
 
+def a_run_that_a_person_started_covers_ticks_too(cluster, workspace):
+    """On Airflow 3 such a run has no logical date."""
+    workspace.script("work", seconds=LONG)
+    settings = job_settings(WORK, name="by_hand", schedule=OFTEN, max_concurrent_runs=2)
+    dag = Deployed(cluster, workspace, settings, paused=True)
+    by_hand = [cluster.rest.trigger(dag.id) for _ in range(2)]
+    dag.pause(False)
+    cluster.until(lambda: len(workspace.executions()) == 2, "both runs")
+    two_ticks_pass(cluster)
+    released = release(workspace)
+    for run_id in by_hand:
+        cluster.wait(SimpleNamespace(dag_id=dag.id, run_id=run_id))
+    dag.parse()
+    runs = dag.worked(1)
+    cluster.pause(dag.id)
+    assert ticks_worked(runs)[0] > released
+    # Airflow 2 plans no tick while a DAG is full, so it has no run to skip.
+    if AIRFLOW_3:
+        assert f"was taken up by {', '.join(sorted(by_hand))}" in runs[0].task("work").log
+
+
 def ticks_in_a_pause_never_run(cluster, workspace):
     dag = held(cluster, workspace, "paused", queue=True)
     dag.pause()
@@ -189,6 +212,7 @@ def a_job_in_another_dag_has_one_owner_unless_told(cluster, workspace):
 SCENARIOS = (
     ticks_in_a_pause_never_run,
     without_a_queue_the_covered_ticks_are_skipped,
+    a_run_that_a_person_started_covers_ticks_too,
     a_queue_runs_every_tick_in_order,
     a_tick_that_lakeflow_ran_ends_as_its_run_did,
     a_backfill_runs_only_its_range,

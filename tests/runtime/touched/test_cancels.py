@@ -75,6 +75,22 @@ def test_a_cancel_before_a_group_has_started_ends_red(stage):
 
 
 @scenario
+def test_a_clear_inside_a_group_does_not_hide_a_cancel_before_it(stage):
+    sensor = "Wait(task_id='sensor', seconds=3600)"
+    wiring = f"{sensor} >> Work(task_id='prepare', value='skip') >> job"
+    run = stage.reaches(stage.start_dag(stage.source_around(wiring, *CHAIN)), sensor="deferred")
+    stage.rest.mark_run(run, "failed")
+    stage.wait(run)
+    stage.rest.mark_task(run, "sensor", "success")
+    stage.wait(run)
+    stage.rest.clear(run, ["job.lakeflow.start"], downstream=True)
+    run = stage.wait(run)
+    assert (run.state, stage.advice(run, "job.lakeflow.end")) == ("failed", ["prepare"])
+    # This time the task runs, and it is the task that chooses to skip.
+    assert (stage.follow_advice(run, "job.lakeflow.end").state, stage.ran()) == ("success", [])
+
+
+@scenario
 def test_a_short_circuit_before_a_group_is_no_cancel(stage):
     before = "ShortCircuitOperator(task_id='before', python_callable=lambda: False)"
     wiring = f"{before} >> job >> Work(task_id='after')"

@@ -1,8 +1,8 @@
 """Judges a sequence from its history alone. It shares no code with the product.
 
 It allows for two things that no design can see. One is what happens between a try's last look at the other
-tasks and its launch, or its verdict, so a rule must hold at some moment of that window. The other is why a
-user's own task before a task group was skipped, so a job behind a skipped task owes nothing.
+tasks and its launch, or its verdict, so a rule must hold at some moment of that window. The other is a
+cancel before a task group whose every trace is cleared before the job's last task has had a look.
 """
 
 from collections import Counter
@@ -88,7 +88,7 @@ class _Oracle:
         if case.shape == "job":
             return self._flaw_of_job(at)
         if self._state(BEFORE, at) == "skipped":
-            return None
+            return "a cancel kept the job from starting" if self._cancel_was_seen(at) else None
         for key in case.tasks:
             state = self._state(case.node(key), at)
             if not self._has_finished(key, at):
@@ -100,6 +100,16 @@ class _Oracle:
             if state == "success" and not self._has_earned_success(key, at):
                 return f"{key} had no successful execution"
         return self._overran(at)
+
+    def _cancel_was_seen(self, at):
+        """Whether the last task has run since a cancel skipped the task before the group, and its exit."""
+        gate = self._case.node("lakeflow.exit")
+        return any(
+            all(self._state(BEFORE, each) == "skipped" for each in range(by.began, at + 1))
+            and all(self._state(gate, each) == "skipped" for each in range(by.began, end))
+            for by, end in self._history.endings
+            if end <= at and self._state(self._case.end, end) == "failed"
+        )
 
     def _flaw_of_job(self, at):
         if (state := self._state(self._case.whole, at)) != "success":

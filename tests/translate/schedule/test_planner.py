@@ -31,7 +31,7 @@ def test_a_schedule_keeps_its_spelling_and_its_queue(queue):
     call = calendar.dag_arguments["schedule"]
     assert call.target.endswith(":QuartzTimetable")
     assert (*call.arguments, call.keywords["timezone"]) == ("0 0 6 ? * 2-6", "PST")
-    assert call.keywords.get("queue", False) == queue != calendar.config.get("skip_when_full", False)
+    assert call.keywords.get("queue", False) == queue
     assert calendar.head == calendar.tail == []
 
 
