@@ -13,7 +13,7 @@ from airflow_lakeflow.semantics.task_types import RUN_JOB
 from airflow_lakeflow.spec.documents.located import where
 from airflow_lakeflow.spec.draft import Draft, TaskDraft
 from airflow_lakeflow.spec.jobs import Jobs
-from airflow_lakeflow.spec.model import Job, Task
+from airflow_lakeflow.spec.model import Job
 
 _Links = dict[Draft, list[tuple[TaskDraft, Draft]]]
 _CYCLE_SHOWN = 20
@@ -40,12 +40,16 @@ def assemble(drafts: list[Draft]) -> Jobs:
     return jobs
 
 
-def build(draft: Draft, children: dict[str, Job]) -> Job:
-    """The job for a draft without errors. `children` gives the job that each Run Job task starts."""
+def build(draft: Draft, started: dict[str, Job]) -> Job:
+    """The job for a draft without errors. `started` gives the job that each Run Job task starts."""
+    of_tasks = {
+        task.key: {"child": started.get(task.key), "local_file": task.local_file, "location": where(task.raw)}
+        for task in draft.all_tasks()
+    }
     return Job.from_settings(
         draft.key,
         draft.settings,
-        tasks=tuple(_task(task, children) for task in draft.tasks),
+        of_tasks,
         job_id=draft.job_id,
         root=draft.root,
         workspace_root=draft.workspace_root,
@@ -54,16 +58,6 @@ def build(draft: Draft, children: dict[str, Job]) -> Job:
         deploy_values=draft.deploy_values,
         findings=_keyed(draft, draft.findings),
         location=draft.location,
-    )
-
-
-def _task(draft: TaskDraft, children: dict[str, Job]) -> Task:
-    return Task.from_settings(
-        draft.settings,
-        nested=_task(draft.nested, children) if draft.nested else None,
-        child=children.get(draft.key),
-        local_file=draft.local_file,
-        location=where(draft.raw),
     )
 
 

@@ -4,8 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from airflow_lakeflow.semantics.task_types import FOR_EACH
-from airflow_lakeflow.spec.model import DeployValue, Job, Task
+from airflow_lakeflow.spec.model import DeployValue, Job
 
 
 def job_to_data(job: Job) -> dict[str, Any]:
@@ -30,21 +29,12 @@ def deploy_values_to_data(job: Job) -> dict[str, dict[str, str]]:
 
 def job_from_data(data: Mapping[str, Any]) -> Job:
     """The inverse of `job_to_data`."""
-
-    def task(settings: dict[str, Any]) -> Task:
-        key = settings["task_key"]
-        child = data.get("children", {}).get(key)
-        return Task.from_settings(
-            settings,
-            nested=task(settings[FOR_EACH]["task"]) if FOR_EACH in settings else None,
-            local_file=data.get("local_files", {}).get(key),
-            child=child and job_from_data(child),
-        )
-
+    of_tasks = {key: {"local_file": file} for key, file in data.get("local_files", {}).items()}
+    of_tasks |= {key: {"child": job_from_data(child)} for key, child in data.get("children", {}).items()}
     return Job.from_settings(
         data["key"],
         data["settings"],
-        tasks=tuple(map(task, data["settings"].get("tasks", ()))),
+        of_tasks,
         job_id=data.get("job_id"),
         root=Path(data["root"]).resolve() if data.get("root") else None,
         workspace_root=data.get("workspace_root"),

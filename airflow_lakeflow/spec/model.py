@@ -10,7 +10,7 @@ from graphlib import TopologicalSorter
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, Self
 
-from pydantic import BaseModel, ConfigDict, SkipValidation
+from pydantic import BaseModel, SkipValidation
 
 from airflow_lakeflow.findings import Finding, Level, Location
 from airflow_lakeflow.semantics.outline import Dependency
@@ -35,11 +35,7 @@ class DeployValue(NamedTuple):
     field: str = "id"
 
 
-class _Frozen(BaseModel):
-    model_config = ConfigDict(frozen=True, defer_build=True)
-
-
-class Task(_Frozen):
+class Task(BaseModel, frozen=True, defer_build=True):
     """One task of a job, or the task nested in a for each."""
 
     task_key: str
@@ -57,11 +53,9 @@ class Task(_Frozen):
     location: SkipValidation[Location] = Location()
 
     @classmethod
-    def from_settings(cls, settings: dict[str, Any], **known: Any) -> Self:
-        """Build a task from clean Jobs API settings. `known` gives fields that settings cannot."""
+    def from_settings(cls, settings: dict[str, Any], of_tasks: Mapping[str, Any]) -> Self:
+        """Build a task from clean Jobs API settings. `of_tasks` gives its other fields, under its key."""
         kind = task_type(settings)
-        if kind == FOR_EACH and "nested" not in known:
-            known["nested"] = cls.from_settings(settings[FOR_EACH]["task"])
         edges = (Dependency(edge["task_key"], edge.get("outcome")) for edge in settings.get("depends_on", ()))
         return cls(
             task_key=settings["task_key"],
@@ -70,7 +64,8 @@ class Task(_Frozen):
             depends_on=tuple(dict.fromkeys(edges)),
             run_if=settings.get("run_if", RunIf.ALL_SUCCESS),
             disabled=settings.get("disabled", False),
-            **known,
+            nested=cls.from_settings(settings[FOR_EACH]["task"], of_tasks) if kind == FOR_EACH else None,
+            **of_tasks.get(settings["task_key"], {}),
         )
 
     @property
@@ -85,7 +80,7 @@ class Task(_Frozen):
         return self.type == CONDITION
 
 
-class Job(_Frozen):
+class Job(BaseModel, frozen=True, defer_build=True):
     """A job definition."""
 
     key: str
@@ -107,11 +102,12 @@ class Job(_Frozen):
     location: SkipValidation[Location] = Location()
 
     @classmethod
-    def from_settings(cls, key: str, settings: dict[str, Any], **known: Any) -> Self:
-        """Build a job from clean Jobs API settings. `known` gives fields that settings cannot."""
-        if "tasks" not in known:
-            known["tasks"] = tuple(Task.from_settings(task) for task in settings.get("tasks", ()))
-        return cls(key=key, settings=settings, **known)
+    def from_settings(
+        cls, key: str, settings: dict[str, Any], of_tasks: Mapping[str, Any] = {}, **known: Any
+    ) -> Self:
+        """Build a job from clean Jobs API settings. `known` gives its other fields, `of_tasks` its tasks'."""
+        tasks = tuple(Task.from_settings(task, of_tasks) for task in settings.get("tasks", ()))
+        return cls(key=key, settings=settings, tasks=tasks, **known)
 
     @property
     def name(self) -> str:
