@@ -10,7 +10,7 @@ from datetime import UTC, datetime, timedelta
 from itertools import pairwise
 
 from airflow_lakeflow.semantics.schedules.quartz import parse_cron
-from airflow_lakeflow.semantics.schedules.zones import ScheduleError, java_zone
+from airflow_lakeflow.semantics.schedules.zones import java_zone
 
 SECOND = timedelta(seconds=1)
 FLOOR = timedelta(seconds=10)
@@ -131,12 +131,3 @@ def ticks(clocks: Sequence[Clock], after: datetime) -> Iterator[datetime]:
     while tick:
         yield tick
         tick = tick_following(clocks, tick)
-
-
-def schedule_problem(expression: str, zone_id: str) -> str | None:
-    """Why Lakeflow would refuse a schedule, and the fix; None for a valid one."""
-    try:
-        Schedule(expression, zone_id)
-    except ScheduleError as error:
-        return str(error)
-    return None

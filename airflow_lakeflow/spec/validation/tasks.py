@@ -195,9 +195,12 @@ def _check_schedules(draft: Draft) -> None:
         schedule = holder.get("schedule", {})
         if "quartz_cron_expression" not in schedule or "timezone_id" not in schedule:
             continue
-        from airflow_lakeflow.semantics.schedules.fire_times import schedule_problem
+        from airflow_lakeflow.semantics.schedules.quartz import parse_cron
+        from airflow_lakeflow.semantics.schedules.zones import ScheduleError, java_zone
 
-        expression = schedule["quartz_cron_expression"]
-        if problem := schedule_problem(expression, schedule["timezone_id"]):
-            field = "quartz_cron_expression" if schedule_problem(expression, "UTC") else "timezone_id"
-            draft.error("bad-schedule", problem, locate(draft.raw, *path, "schedule", field))
+        for field, read in (("quartz_cron_expression", parse_cron), ("timezone_id", java_zone)):
+            try:
+                read(schedule[field])
+            except ScheduleError as error:
+                draft.error("bad-schedule", str(error), locate(draft.raw, *path, "schedule", field))
+                break

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from airflow_lakeflow.semantics.schedules.fire_times import SECOND, Period, Schedule, schedule_problem, ticks
+from airflow_lakeflow.semantics.schedules.fire_times import SECOND, Period, Schedule, ticks
 from airflow_lakeflow.semantics.schedules.quartz import parse_cron
 from airflow_lakeflow.semantics.schedules.words import in_words
 from airflow_lakeflow.semantics.schedules.zones import ScheduleError, changing_hours, java_zone
@@ -98,7 +98,9 @@ def test_several_clocks_merge():
     ],
 )
 def test_a_unix_cron_is_refused_with_its_quartz_spelling(expression, fix):
-    assert schedule_problem(expression, "UTC").endswith(f"In Quartz, write {fix}.")
+    with pytest.raises(ScheduleError) as refused:
+        Schedule(expression, "UTC")
+    assert str(refused.value).endswith(f"In Quartz, write {fix}.")
 
 
 @pytest.mark.parametrize(
@@ -117,7 +119,9 @@ def test_a_unix_cron_is_refused_with_its_quartz_spelling(expression, fix):
     ids=lambda value: value[:20],
 )
 def test_a_bad_schedule_names_the_cause(expression, zone, message):
-    assert schedule_problem(expression, zone).endswith(message)
+    with pytest.raises(ScheduleError) as refused:
+        Schedule(expression, zone)
+    assert str(refused.value).endswith(message)
 
 
 @pytest.mark.parametrize(
