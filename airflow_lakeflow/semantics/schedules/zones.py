@@ -1,6 +1,7 @@
 """Java's time zone ids, and the moments at which a zone's clocks change."""
 
 import re
+from bisect import bisect_left
 from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta, timezone, tzinfo
 from functools import lru_cache
@@ -102,12 +103,10 @@ def _changes_in(zone: tzinfo, span: int) -> list[tuple[int, ClockChange]]:
         before, after = offset(low), offset(high)
         if before == after:
             continue
-        while high - low > 1:
-            middle = (low + high) // 2
-            low, high = (middle, high) if offset(middle) == before else (low, middle)
-        moment = datetime.fromtimestamp(high, UTC).replace(tzinfo=None)
+        second = low + bisect_left(range(low, high), True, key=lambda time: offset(time) != before)
+        moment = datetime.fromtimestamp(second, UTC).replace(tzinfo=None)
         change = ClockChange(moment + min(before, after), moment + max(before, after), after > before)
-        found.append((high, change))
+        found.append((second, change))
     return found
 
 
