@@ -111,6 +111,11 @@ def scalar_text(value: str | int | float) -> str:
     return value if isinstance(value, str) else str(value)
 
 
+def text_or(value: Any, otherwise: str = "") -> str:
+    """A scalar as text, and `otherwise` for anything else."""
+    return scalar_text(value) if isinstance(value, str | int | float) else otherwise
+
+
 def respelling(value: Any) -> str | None:
     """A sentence for a number whose spelling changes when it is used as text."""
     if not isinstance(value, RespeltInt | RespeltFloat):

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from airflow_lakeflow.errors import InputError
-from airflow_lakeflow.spec.documents.located import Derived, scalar_text, section, where
+from airflow_lakeflow.spec.documents.located import Derived, section, text_or, where
 from airflow_lakeflow.spec.draft import Draft
 from airflow_lakeflow.spec.formats.dbx import chosen_workflows, with_lookups
 from airflow_lakeflow.spec.formats.terraform import terraform_jobs
@@ -59,7 +59,7 @@ def api_draft(document: dict[str, Any], default_name: str) -> Draft:
 def settings_draft(settings: dict[str, Any], default_name: str, job_id: int | None) -> Draft:
     """A job from its settings, in the form of API 2.0 or a later one."""
     name = settings.get("name") or settings.get("run_name")
-    key = scalar_text(name) if isinstance(name, str | int | float) else default_name
+    key = text_or(name, default_name)
     raw = Derived({field: value for field, value in settings.items() if field not in _READ_ONLY}, settings)
     if name:
         raw["name"] = name

@@ -8,7 +8,14 @@ from typing import Any
 
 from airflow_lakeflow.findings import Location
 from airflow_lakeflow.semantics.task_types import FOR_EACH
-from airflow_lakeflow.spec.documents.located import RespeltFloat, RespeltInt, respelling, scalar_text, where
+from airflow_lakeflow.spec.documents.located import (
+    RespeltFloat,
+    RespeltInt,
+    respelling,
+    scalar_text,
+    text_or,
+    where,
+)
 from airflow_lakeflow.spec.draft import Draft, TaskDraft
 from airflow_lakeflow.spec.model import Unresolved
 from airflow_lakeflow.spec.validation import schema
@@ -49,14 +56,8 @@ def plain(value: Any) -> Any:
 
 def whole_number(value: Any) -> int | None:
     """An integer from `123`, `"123"` or `123.0`."""
-    if isinstance(value, bool) or not isinstance(value, _SCALARS):
-        return None
-    digits = _WHOLE_NUMBER.fullmatch(scalar_text(value))
+    digits = _WHOLE_NUMBER.fullmatch(text_or(value))
     return int(digits[1]) if digits else None
-
-
-def _boolean(value: Any) -> bool | None:
-    return _BOOLEANS.get(scalar_text(value).strip().lower()) if isinstance(value, _SCALARS) else None
 
 
 def _number(value: Any) -> float | None:
@@ -131,8 +132,7 @@ class _Cleaner:
 
     def task(self, raw: dict[str, Any]) -> dict[str, Any]:
         outer_key, siblings = self.task_key, self.siblings
-        key = raw.get("task_key")
-        self.task_key = key = scalar_text(key) if isinstance(key, _SCALARS) else ""
+        self.task_key = key = text_or(raw.get("task_key"))
         nested = self.siblings = []
         settings = self.record(raw, TASK)
         self.task_key, self.siblings = outer_key, siblings
@@ -194,7 +194,7 @@ class _Cleaner:
     def scalar(self, value: Any, kind: schema.Scalar, parent: dict[str, Any], name: str) -> Any:
         found: Any = None
         if kind is schema.BOOLEAN or kind is schema.OUTCOME:
-            found = _boolean(value)
+            found = _BOOLEANS.get(text_or(value).strip().lower())
             found = scalar_text(found) if kind is schema.OUTCOME and found is not None else found
         elif kind is schema.NUMBER:
             found = _number(value)

@@ -6,13 +6,13 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from airflow_lakeflow.spec.documents.located import scalar_text, section, where
+from airflow_lakeflow.spec.documents.located import scalar_text, section, text_or, where
 from airflow_lakeflow.spec.documents.reading import absolute
 from airflow_lakeflow.spec.formats.bundle import resources
 from airflow_lakeflow.spec.formats.bundle.config import Config
 from airflow_lakeflow.spec.formats.bundle.git import git_details
 from airflow_lakeflow.spec.formats.bundle.interpolation import Gap, Resolver, Steps
-from airflow_lakeflow.spec.formats.bundle.variables import Lookup, variable_values
+from airflow_lakeflow.spec.formats.bundle.variables import outside_value, variable_values
 from airflow_lakeflow.spec.model import DeployValue
 from airflow_lakeflow.wording import suggest
 
@@ -45,8 +45,7 @@ class Namespace:
 
     def text(self, *path: str) -> str:
         """A value from the configuration as text, or "" if it is none."""
-        value = self.setting(*path)
-        return scalar_text(value) if isinstance(value, str | int | float) else ""
+        return text_or(self.setting(*path))
 
     @property
     def development(self) -> bool:
@@ -83,9 +82,9 @@ class Namespace:
 
     def _variable(self, name: str, rest: Steps) -> Any:
         self.asked.add(name)
-        value = self.variables[name] if name in self.variables else self._undeclared(name)
-        if isinstance(value, Lookup):
-            return DeployValue("lookup", value.kind, scalar_text(self.resolver.expand(value.name)))
+        value = self.variables[name] if name in self.variables else outside_value(self.given, name)
+        if isinstance(value, DeployValue):
+            return value._replace(name=scalar_text(self.resolver.expand(value.name)))
         if value is not None:
             found = self._walk(value, rest)
             return self._unknown(("var", name, *rest)) if found is None else found
@@ -94,9 +93,6 @@ class Namespace:
         else:
             problem = f"The variable {name!r} is not declared.{suggest(name, self.variables)}"
         return Gap("missing-variable", f"{problem} Give it a default, or pass --var {name}=VALUE.")
-
-    def _undeclared(self, name: str) -> Any:
-        return self.given.get(name, os.environ.get(f"BUNDLE_VAR_{name}"))
 
     def _resource(self, kind: str, key: str, rest: Steps) -> Any:
         defined = section(self.config.tree, "resources", kind)
@@ -122,8 +118,7 @@ class Namespace:
         return name
 
     def _deployed_name(self, kind: str, resource: dict[str, Any]) -> str:
-        written = self.resolver.expand(resource.get(resources.name_field(kind)))
-        name = scalar_text(written) if isinstance(written, str | int | float) else ""
+        name = text_or(self.resolver.expand(resource.get(resources.name_field(kind))))
         keep = kind == "schemas" and self.setting("experimental", "skip_name_prefix_for_schema") is True
         prefix = "" if keep else self.name_prefix
         return str(self.resolver.expand(resources.deployed_name(kind, name, prefix)))

@@ -2,27 +2,21 @@
 
 import os
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import Any
 
 from airflow_lakeflow.errors import InputError
 from airflow_lakeflow.findings import Location
-from airflow_lakeflow.spec.documents.located import section, where
+from airflow_lakeflow.spec.documents.located import scalar_text, section, where
 from airflow_lakeflow.spec.documents.reading import parse, read_text
 from airflow_lakeflow.spec.formats.bundle.config import Config
+from airflow_lakeflow.spec.model import DeployValue
 from airflow_lakeflow.wording import suggest
 
 _DEFINITION_FIELDS = frozenset({"default", "lookup", "type", "description"})
 
 
-class Lookup(NamedTuple):
-    """A variable that a workspace turns from a name into an id."""
-
-    kind: str
-    name: Any
-
-
 def variable_values(config: Config, given: Mapping[str, Any]) -> dict[str, Any]:
-    """Each declared variable's value, a `Lookup`, or None. Faults are left in `config`."""
+    """Each declared variable's value, its lookup as a `DeployValue`, or None. Faults are left in `config`."""
     declared = section(config.tree, "variables")
     if config.resolved:
         return {name: section(declared, name).get("value") for name in declared}
@@ -35,9 +29,9 @@ def variable_values(config: Config, given: Mapping[str, Any]) -> dict[str, Any]:
     values = {}
     for name in declared:
         value = _written_value(config, declared, name)
-        if not isinstance(value, Lookup) and from_file.get(name) is not None:
+        if not isinstance(value, DeployValue) and from_file.get(name) is not None:
             value = from_file[name]
-        outside = given.get(name, os.environ.get(f"BUNDLE_VAR_{name}"))
+        outside = outside_value(given, name)
         if isinstance(outside, str) and section(declared, name).get("type") == "complex":
             message = (
                 f"The complex variable {name!r} cannot be given as text. Set it in {_overrides_path(config)}."
@@ -45,6 +39,11 @@ def variable_values(config: Config, given: Mapping[str, Any]) -> dict[str, Any]:
             config.error("bad-variable", message, where(declared, name))
         values[name] = value if outside is None else outside
     return values
+
+
+def outside_value(given: Mapping[str, Any], name: str) -> Any:
+    """What the caller, or else the environment, gives for a variable. None if neither does."""
+    return given.get(name, os.environ.get(f"BUNDLE_VAR_{name}"))
 
 
 def _written_value(config: Config, declared: dict[str, Any], name: str) -> Any:
@@ -63,10 +62,10 @@ def _written_value(config: Config, declared: dict[str, Any], name: str) -> Any:
     return None
 
 
-def _lookup(config: Config, lookup: Any, at: Location) -> Lookup | None:
-    entries = [(kind, name) for kind, name in section(lookup).items() if name]
-    if len(entries) == 1 and not isinstance(entries[0][1], dict | list):
-        return Lookup(*entries[0])
+def _lookup(config: Config, lookup: Any, at: Location) -> DeployValue | None:
+    match [(kind, name) for kind, name in section(lookup).items() if name]:
+        case [(kind, str() | int() | float() as name)]:
+            return DeployValue("lookup", kind, scalar_text(name))
     config.error("bad-variable", "A lookup takes one kind and a name, such as {warehouse: Shared}.", at)
     return None
 
