@@ -27,7 +27,7 @@ def _outcome(written: Any) -> str | None:
     return None if written is None else str(written).lower()
 
 
-def complete(run: Run, outputs: Mapping[str, Any] = {}) -> None:
+def complete(run: Run, outputs: Mapping[str, Any]) -> None:
     """Put each task after its dependencies, explain it, and add its `runs/get-output`, given by run id."""
     # Ties keep the order in which the tasks started.
     graph = {

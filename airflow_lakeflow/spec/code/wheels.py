@@ -31,13 +31,14 @@ class _Package(NamedTuple):
 
 def find_entry_point(package: str, name: str, root: Path | None) -> EntryPoint | None:
     """Source comes first, as a deploy would build it afresh. A name in no metadata means `package.name()`."""
-    found = list(_packages(package, root))
+    folders = _folders(root)
+    found = list(_packages(package, folders))
     for candidate in found:
         if name in candidate.entry_points:
             target = candidate.entry_points[name].partition("[")[0].replace(" ", "")
             return EntryPoint(target, candidate.paths)
     module = package.replace("-", "_")
-    for folder in _folders(root):
+    for folder in folders:
         if (folder / module.replace(".", "/") / "__init__.py").is_file():
             return EntryPoint(f"{module}:{name}", (str(folder),))
     if found or (module.isidentifier() and find_spec(module)):
@@ -45,8 +46,8 @@ def find_entry_point(package: str, name: str, root: Path | None) -> EntryPoint |
     return None
 
 
-def _packages(package: str, root: Path | None) -> Iterator[_Package]:
-    wanted, folders = _normal(package), _folders(root)
+def _packages(package: str, folders: list[Path]) -> Iterator[_Package]:
+    wanted = _normal(package)
     for folder in folders:
         declared = [_declared(folder / name) for name in _PROJECT_FILES if (folder / name).is_file()]
         if any(_normal(name) == wanted for name, _ in declared):

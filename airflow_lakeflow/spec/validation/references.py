@@ -49,6 +49,8 @@ class _Checker:
     def __init__(self, draft: Draft, graph: dict[str, list[str]] | None) -> None:
         self.draft = draft
         self.graph = graph
+        declared = draft.settings.get("parameters", ())
+        self.parameters = {item.get("name", ""): item.get("default", "") for item in declared}
 
     def default_problem(self, reference: Reference) -> _Problem | None:
         if problem := self.problem(reference, "", None, in_loop=False):
@@ -105,17 +107,12 @@ class _Checker:
     @cached_property
     def circular(self) -> set[str]:
         """The job parameters on one cycle of defaults, if there is any."""
-        declared = self.draft.settings.get("parameters", ())
-        graph = {item.get("name", ""): parameters_in(item.get("default", "")) for item in declared}
+        graph = {name: parameters_in(default) for name, default in self.parameters.items()}
         try:
             TopologicalSorter(graph).prepare()
         except CycleError as error:
             return set(error.args[1])
         return set()
-
-    @cached_property
-    def parameters(self) -> set[str]:
-        return {item.get("name", "") for item in self.draft.settings.get("parameters", ())}
 
     @cached_property
     def triggers(self) -> set[str]:
