@@ -10,6 +10,7 @@ from types import SimpleNamespace
 import pytest
 
 from airflow_lakeflow import load_jobs
+from airflow_lakeflow.spec.model import DeployValue, Job
 from airflow_lakeflow.testing.standin import ApiError, StandIn
 from airflow_lakeflow.workspace import bridge
 from tests.support.cli import cli
@@ -38,6 +39,23 @@ def test_the_worked_example_runs_its_own_notebooks(day, ran):
         assert [work.task_key for work in notebooks] == ["dq_check_gold", ran]
         [listed] = standin.call("GET 2.0/pipelines")["statuses"]
         assert listed == {"pipeline_id": pipeline.body["pipeline_id"], "name": "orders_dev"}
+
+
+@pytest.mark.parametrize(
+    ("resource", "lookup", "field", "path", "array"),
+    [
+        ("instance_pools", "instance_pool", "instance_pool_id", "instance-pools/list", "instance_pools"),
+        ("cluster_policies", "cluster_policy", "policy_id", "policies/clusters/list", "policies"),
+    ],
+)
+def test_a_deployed_resource_is_what_a_lookup_of_its_name_finds(resource, lookup, field, path, array):
+    values = {"${a}": DeployValue("resource", resource, "x"), "${b}": DeployValue("lookup", lookup, "x")}
+    settings = {"tasks": [task("a")], "tags": {"resource": "${a}", "lookup": "${b}"}}
+    with StandIn(speed=0) as standin:
+        job_id = standin.deploy(Job.from_settings("job", settings, deploy_values=values))
+        [listed] = standin.call(f"GET 2.0/{path}")[array]
+        saved = standin.call("GET 2.2/jobs/get", job_id=job_id)["settings"]["tags"]
+    assert saved == {"resource": listed[field], "lookup": listed[field]}
 
 
 @pytest.mark.parametrize("run_code", [False, True])
