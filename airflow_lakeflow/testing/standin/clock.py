@@ -5,7 +5,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from threading import RLock
 
+from airflow_lakeflow.engine.bodies import Finish, Stop
 from airflow_lakeflow.engine.event_loop import Callback, EventLoop
+from airflow_lakeflow.runs.result import Result
 
 
 class Clock(EventLoop):
@@ -36,6 +38,11 @@ class Clock(EventLoop):
         with self.held():
             self._origin += seconds
             self.advance(self.now() + seconds)
+
+    def finish_after(self, seconds: float, result: Result, finish: Finish) -> Stop:
+        """End an attempt with a known result."""
+        self.call_at(self.now() + seconds, lambda: finish(result))
+        return lambda: result
 
     def post(self, callback: Callback) -> None:
         """Run a callback from another thread."""

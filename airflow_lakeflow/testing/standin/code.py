@@ -5,23 +5,22 @@ import tempfile
 from pathlib import Path
 
 from airflow_lakeflow.engine.bodies import Attempt, Finish, Stop
-from airflow_lakeflow.engine.event_loop import EventLoop
 from airflow_lakeflow.engine.local.pool import LocalBodies
 from airflow_lakeflow.engine.local.runner import run_attempt
 from airflow_lakeflow.engine.scenarios.model import TaskScript
-from airflow_lakeflow.semantics.task_types import NOTEBOOK, SCRIPT
-from airflow_lakeflow.spec.code.locations import LANGUAGE_SUFFIXES
+from airflow_lakeflow.semantics.task_types import NOTEBOOK, SCRIPT, task_type
+from airflow_lakeflow.spec.code.locations import LANGUAGE_SUFFIXES, code_path
 from airflow_lakeflow.testing.standin.api.files import FilesApi, canonical
-from airflow_lakeflow.testing.standin.work import Work, finish_after
+from airflow_lakeflow.testing.standin.clock import Clock
 from airflow_lakeflow.workspace.bridge import is_bridge
 
 
 class CodePlayer:
     """Runs this package's own bridge notebook always, and other code only if `run_code` allows it."""
 
-    def __init__(self, loop: EventLoop, files: FilesApi, run_code: bool) -> None:
-        self._loop, self._files, self._run_code = loop, files, run_code
-        self._bodies = LocalBodies(loop, {})
+    def __init__(self, clock: Clock, files: FilesApi, run_code: bool) -> None:
+        self._clock, self._files, self._run_code = clock, files, run_code
+        self._bodies = LocalBodies(clock, {})
         self._mirror: Path | None = None
         self._mirrored: set[int] = set()
 
@@ -31,20 +30,19 @@ class CodePlayer:
         if self._mirror:
             shutil.rmtree(self._mirror)
 
-    def __call__(self, work: Work, script: TaskScript, finish: Finish) -> Stop | None:
+    def start(self, attempt: Attempt, script: TaskScript, finish: Finish) -> Stop | None:
         """Start the task's code, unless it is not in the workspace or a script says how the task ends."""
-        settings = work.attempt.settings
-        field = "notebook_path" if NOTEBOOK in settings else "python_file" if SCRIPT in settings else ""
-        path = str(work.body.get(field, ""))
+        kind = task_type(attempt.settings)
+        path = str(code_path(kind, attempt.settings[kind]).path) if kind in (NOTEBOOK, SCRIPT) else ""
         entry = self._files.entries.get(canonical(path)) if path.startswith("/") else None
         if entry is None or entry.content is None:
             return None
         if is_bridge(entry.content.decode(errors="replace")) and "attempts" not in script.model_fields_set:
             # Waiting for it here keeps its place in a run exact on a frozen or a fast clock.
-            result = run_attempt(self._local(work.attempt, path)._replace(timeout=None))
-            return finish_after(self._loop, script.seconds or 0, result, finish)
+            result = run_attempt(self._local(attempt, path)._replace(timeout=None))
+            return self._clock.finish_after(script.seconds or 0, result, finish)
         if self._run_code and not script.model_fields_set:
-            return self._bodies.start(self._local(work.attempt, path), finish)
+            return self._bodies.start(self._local(attempt, path), finish)
         return None
 
     def _local(self, attempt: Attempt, path: str) -> Attempt:

@@ -42,6 +42,8 @@ class JobRun:
     """None until the run leaves the queue."""
     planned: dict[str, int] = field(default_factory=dict)
     """The run ids of tasks that have not been reached."""
+    children: dict[int, int] = field(default_factory=dict)
+    """For each attempt at a Run Job task, the run that it started."""
     passes: list[Pass] = field(default_factory=list)
     repair_ids: list[int] = field(default_factory=list)
     terminating: set[int] = field(default_factory=set)

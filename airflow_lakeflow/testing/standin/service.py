@@ -10,15 +10,11 @@ from random import Random
 from threading import Thread
 from typing import Any, Self
 
-from airflow_lakeflow.engine.bodies import Finish, Stop
-from airflow_lakeflow.engine.execution import child_result
 from airflow_lakeflow.engine.scenarios.model import Scenario, TaskScript
 from airflow_lakeflow.engine.scenarios.reader import ScenarioLike, read_scenario
 from airflow_lakeflow.runs.model import Run
-from airflow_lakeflow.runs.result import Result
 from airflow_lakeflow.semantics.retries import SERVERLESS_RETRIES
-from airflow_lakeflow.semantics.states import Reading, State
-from airflow_lakeflow.semantics.task_types import RUN_JOB
+from airflow_lakeflow.semantics.states import Reading
 from airflow_lakeflow.spec.model import Job
 from airflow_lakeflow.testing.standin.api.files import FilesApi
 from airflow_lakeflow.testing.standin.api.jobs import JobsApi
@@ -32,7 +28,7 @@ from airflow_lakeflow.testing.standin.code import CodePlayer
 from airflow_lakeflow.testing.standin.deploy import Deployer
 from airflow_lakeflow.testing.standin.faults import Fault
 from airflow_lakeflow.testing.standin.runs import JobRun, PlannedExecution, Runs
-from airflow_lakeflow.testing.standin.work import Decider, Director, RunBodies, Work, finish_after
+from airflow_lakeflow.testing.standin.work import Decider, Director, Work
 from airflow_lakeflow.workspace.client import Json
 
 WORKSPACE_ID = 1234567890123456
@@ -73,13 +69,12 @@ class StandIn:
         """Every request that had the right token, in order of arrival."""
         self._excluded, self._serverless_retries = Reading(excluded), serverless_retries
         self._clock, ids = Clock(speed, start_time), _ids()
-        self._director = Director(self._clock, read_scenario(scenario), seconds)
         self._jobs = JobsApi(self._clock, ids, user)
         self._runs = Runs(self._clock, ids, self._prepare, cancel_seconds)
-        self._shapes = Shapes(self._runs, user)
         self._files, self._objects = FilesApi(self._clock, ids, user), ObjectsApi(ids, user)
         self._code = CodePlayer(self._clock, self._files, run_code)
-        self._director.players += [self._run_child, self._code]
+        script = read_scenario(scenario)
+        self._director = Director(self._clock, self._jobs, self._runs, self._code, script, seconds)
         self._deployer = Deployer(self._jobs, self._files, self._objects, user)
         self._faults: list[Fault] = []
         self._routes: list[tuple[re.Pattern[str], Handler]] = []
@@ -88,7 +83,7 @@ class StandIn:
         self.route(
             "GET 2.1/unity-catalog/current-metastore-assignment", lambda _: {"workspace_id": WORKSPACE_ID}
         )
-        runs_api = RunsApi(self._jobs, self._runs, self._shapes, ids)
+        runs_api = RunsApi(self._jobs, self._runs, Shapes(self._runs, user), ids)
         for version in ("2.1", "2.2"):
             for route, handler in (self._jobs.routes() | runs_api.routes()).items():
                 self.route(route.replace(" ", f" {version}/"), handler)
@@ -243,28 +238,11 @@ class StandIn:
             record.job,
             self._clock,
             self._director.scenario_of(record)[1],
-            RunBodies(self._director, record),
+            self._director,
             self._excluded,
             self._serverless_retries,
             on_attempt=self._director.on_attempt,
         )
-
-    def _run_child(self, work: Work, script: TaskScript, finish: Finish) -> Stop | None:
-        if RUN_JOB not in work.attempt.settings or script.overrides_child:
-            return None
-        try:
-            job = self._jobs.job(int(work.body["job_id"]))
-        except ApiError as error:
-            return finish_after(self._clock, 0, Result(State.FAILED, str(error)), finish)
-        child = self._runs.launch(job, work.body.get("job_parameters", {}), trigger="run_job_task")
-        child.on_end = lambda run: finish(child_result(run))
-        self._shapes.children[work.attempt.run_id] = child.run.run_id
-
-        def stop() -> Result:
-            self._runs.cancel(child.run.run_id)
-            return child_result(child.run)
-
-        return stop
 
 
 def _ids() -> Iterator[int]:

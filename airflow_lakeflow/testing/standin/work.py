@@ -8,14 +8,18 @@ from fnmatch import fnmatchcase
 from typing import Any
 
 from airflow_lakeflow.engine.bodies import Attempt, Finish, Stop
-from airflow_lakeflow.engine.event_loop import EventLoop
+from airflow_lakeflow.engine.execution import child_result
 from airflow_lakeflow.engine.scenarios.model import Scenario, TaskScript
 from airflow_lakeflow.engine.scenarios.playing import start_scripted
 from airflow_lakeflow.runs.model import TaskRun
 from airflow_lakeflow.runs.result import Result
 from airflow_lakeflow.semantics.states import State
-from airflow_lakeflow.semantics.task_types import task_type
-from airflow_lakeflow.testing.standin.runs import JobRun
+from airflow_lakeflow.semantics.task_types import RUN_JOB, task_type
+from airflow_lakeflow.testing.standin.api.jobs import JobsApi
+from airflow_lakeflow.testing.standin.api.messages import ApiError
+from airflow_lakeflow.testing.standin.clock import Clock
+from airflow_lakeflow.testing.standin.code import CodePlayer
+from airflow_lakeflow.testing.standin.runs import JobRun, Runs
 
 
 @dataclass(eq=False)
@@ -45,20 +49,19 @@ class Work:
 
 Decider = Callable[[Work], Result | Mapping[str, Any] | None]
 """Gives an attempt's result, or a task's script as in a scenario, or None to leave it to the scenario."""
-Player = Callable[[Work, TaskScript, Finish], Stop | None]
-"""Starts the work if it is of its kind, and otherwise gives None."""
 
 
 class Director:
-    """Decides what each attempt does, and writes it in the ledger."""
+    """The engine's `Bodies` for every run: decides what each attempt does, and writes it in the ledger."""
 
-    def __init__(self, loop: EventLoop, scenario: Scenario, seconds: float) -> None:
-        self._loop, self._seconds = loop, seconds
-        self.scenario = scenario
+    def __init__(
+        self, clock: Clock, jobs: JobsApi, runs: Runs, code: CodePlayer, scenario: Scenario, seconds: float
+    ) -> None:
+        self._clock, self._jobs, self._runs, self._code = clock, jobs, runs, code
+        self.scenario, self._seconds = scenario, seconds
         self.ledger: list[Work] = []
         self._open: dict[int, Work] = {}
         self.behaviours: list[tuple[str, Decider]] = []
-        self.players: list[Player] = []
         self.counts: Counter[tuple[str, str, int | None]] = Counter()
         """Executions so far by job, task and iteration. A script carries on from one run to the next."""
 
@@ -68,22 +71,26 @@ class Director:
         own = self.scenario.jobs[name].tasks if name else {}
         return name, Scenario.model_construct(tasks=self.scenario.tasks | own)
 
-    def start(self, record: JobRun, attempt: Attempt, finish: Finish) -> Stop:
+    def start(self, attempt: Attempt, finish: Finish) -> Stop:
         """Begin one attempt of a run."""
+        record = self._runs.find(attempt.job_run_id)
         run, job_id = record.run, None if record.submitted else record.run.job_id
-        work = Work(attempt.task_key, run.run_id, run.name, job_id, record.token, attempt, self._loop.now())
+        work = Work(attempt.task_key, run.run_id, run.name, job_id, record.token, attempt, self._clock.now())
         self.ledger.append(work)
         self._open[attempt.run_id] = work
         script, before = self._script(record, attempt)
         for pattern, behaviour in reversed(self.behaviours):
             if fnmatchcase(work.task_key, pattern) and (given := _decided(behaviour, work)) is not None:
                 if isinstance(given, Result):
-                    return finish_after(self._loop, self._seconds, given, finish)
+                    return self._clock.finish_after(self._seconds, given, finish)
                 return self._play(given, attempt, before, finish)
-        for player in self.players:
-            if stop := player(work, script, finish):
-                return stop
-        return self._play(script, attempt, before, finish)
+        if RUN_JOB in attempt.settings and not script.overrides_child:
+            return self._run_child(record, work, finish)
+        return self._code.start(attempt, script, finish) or self._play(script, attempt, before, finish)
+
+    def replaces(self, job_key: str, task_key: str) -> bool:
+        """Always, since a child job is a run of its own that waits its turn like any other."""
+        return True
 
     def on_attempt(self, _: object, attempt: TaskRun) -> None:
         """Close the ledger's entry for an attempt that has ended."""
@@ -100,10 +107,25 @@ class Director:
         self.counts[name, key, position] += 1
         return script, self.counts[name, key, position] - 1
 
+    def _run_child(self, record: JobRun, work: Work, finish: Finish) -> Stop:
+        try:
+            job = self._jobs.job(int(work.body["job_id"]))
+        except ApiError as error:
+            return self._clock.finish_after(0, Result(State.FAILED, str(error)), finish)
+        child = self._runs.launch(job, work.body.get("job_parameters", {}), trigger="run_job_task")
+        child.on_end = lambda run: finish(child_result(run))
+        record.children[work.attempt.run_id] = child.run.run_id
+
+        def stop() -> Result:
+            self._runs.cancel(child.run.run_id)
+            return child_result(child.run)
+
+        return stop
+
     def _play(self, script: TaskScript, attempt: Attempt, before: int, finish: Finish) -> Stop:
         if script.seconds is None:
             script = script.model_copy(update={"seconds": self._seconds})
-        return start_scripted(script, attempt._replace(executions=before), self._loop, finish)
+        return start_scripted(script, attempt._replace(executions=before), self._clock, finish)
 
 
 def _decided(behaviour: Decider, work: Work) -> Result | TaskScript | None:
@@ -113,24 +135,3 @@ def _decided(behaviour: Decider, work: Work) -> Result | TaskScript | None:
     except Exception as error:
         # It is called from the server's threads, where the error would be lost and the run left hanging.
         return Result(State.FAILED, f"{type(error).__name__}: {error}", traceback.format_exc())
-
-
-def finish_after(loop: EventLoop, seconds: float, result: Result, finish: Finish) -> Stop:
-    """End an attempt with a known result."""
-    loop.call_at(loop.now() + seconds, lambda: finish(result))
-    return lambda: result
-
-
-class RunBodies:
-    """The engine's `Bodies` for one run."""
-
-    def __init__(self, director: Director, record: JobRun) -> None:
-        self._director, self._record = director, record
-
-    def start(self, attempt: Attempt, finish: Finish) -> Stop:
-        """Begin the work."""
-        return self._director.start(self._record, attempt, finish)
-
-    def replaces(self, job_key: str, task_key: str) -> bool:
-        """Always, since a child job is a run of its own that waits its turn like any other."""
-        return True

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from copy import deepcopy
 
 from airflow_lakeflow.errors import InputError
+from airflow_lakeflow.runs.encode import milliseconds
 from airflow_lakeflow.semantics import task_types
 from airflow_lakeflow.semantics.selection import redone, require_tasks
 from airflow_lakeflow.semantics.states import State
@@ -181,7 +182,7 @@ def _listed(record: JobRun, request: Request) -> bool:
     run, kind = record.run, "SUBMIT_RUN" if record.submitted else "JOB_RUN"
     if record.deleted or request.flag("active_only" if run.state else "completed_only"):
         return False
-    start = round(run.start_time * 1000)
+    start = milliseconds(run.start_time)
     in_time = request.number("start_time_from", 0) <= start <= request.number("start_time_to", start)
     return in_time and request.text("run_type", kind) == kind
 

@@ -27,8 +27,6 @@ class Shapes:
 
     def __init__(self, runs: Runs, user: str) -> None:
         self._runs, self._user = runs, user
-        self.children: dict[int, int] = {}
-        """For each attempt at a Run Job task, the run that it started."""
 
     def job_run(self, record: JobRun, *, tasks: bool = True, history: bool = False) -> Json:
         """A job run, with one entry for each attempt at each task."""
@@ -70,8 +68,8 @@ class Shapes:
         """What `runs/get-output` says of one attempt."""
         shown: Json = {"metadata": self.task_run(record, run_id)}
         attempt = self._runs.attempts.get(run_id)
-        if run_id in self.children:
-            shown["run_job_output"] = {"run_id": self.children[run_id]}
+        if run_id in record.children:
+            shown["run_job_output"] = {"run_id": record.children[run_id]}
         if not attempt or not (result := attempt.result):
             return shown
         if result.state is State.DISABLED:
