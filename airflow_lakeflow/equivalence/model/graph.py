@@ -136,7 +136,7 @@ def naive_graph(flow: Flow) -> Graph:
             Role.DISABLED if flow.selection.skips(key) else Role.CONDITION if task.is_condition else Role.TASK
         )
         upstream = tuple(part_id(parent, way) if way else parent for parent, way in task.depends_on)
-        vertices.append(Vertex(key, role, upstream, SAME_NAME[task.run_if], key, flow.policy(key).retries))
+        vertices.append(Vertex(key, role, upstream, SAME_NAME[task.run_if], key, flow.policies[key].retries))
         for way in ("true", "false"):
             if task.is_condition and (key, way) in used:
                 vertices.append(Vertex(part_id(key, way), Role.OUTCOME, (key,), task_key=key, outcome=way))

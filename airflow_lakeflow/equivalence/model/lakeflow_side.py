@@ -1,5 +1,6 @@
 """The Lakeflow side of a comparison: a job, with the choices that decide how it runs."""
 
+from functools import cached_property
 from typing import NamedTuple
 
 from airflow_lakeflow.equivalence.model.batches import Batch
@@ -22,16 +23,12 @@ class Flow:
         self.reading = options.excluded or Reading.DOCUMENTED
         self.selection = select(job, options.only)
         self.conditions = [task.task_key for task in job.tasks if task.is_condition]
-        self._policies: dict[str, RetryPolicy] = {}
 
-    def policy(self, key: str) -> RetryPolicy:
-        """The retries of a task's work. For a for each, that is one iteration."""
-        if key not in self._policies:
-            task = self.job.by_key[key]
-            self._policies[key] = retry_policy(
-                (task.nested or task).settings, self.options.serverless_retries
-            )
-        return self._policies[key]
+    @cached_property
+    def policies(self) -> dict[str, RetryPolicy]:
+        """The retries of each task's work. For a for each, that is one iteration."""
+        added = self.options.serverless_retries
+        return {task.task_key: retry_policy((task.nested or task).settings, added) for task in self.job.tasks}
 
     def sweep(self, batch: Batch) -> "LakeflowSweep":
         """What Lakeflow does in each scenario of a batch."""

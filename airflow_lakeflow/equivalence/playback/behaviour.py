@@ -69,7 +69,7 @@ def _behaviour(flow: Flow, vertex: Vertex, scenario: Scenario, run: Run) -> Node
             ]
     outcome = (made[-1].result.outcome if made and made[-1].result else None) or script.outcome or "true"
     slow = (script.seconds or 0) > DEFAULT_SECONDS and vertex.role is not Role.LOOP
-    instances = [_tries(each, vertex, flow.policy(task.task_key)) for each in endings]
+    instances = [_tries(each, vertex, flow.policies[task.task_key]) for each in endings]
     return NodeBehaviour(instances, outcome, script.seconds or 0 if slow else 0)
 
 

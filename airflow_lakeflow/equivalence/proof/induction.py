@@ -122,7 +122,7 @@ class _Proof:
             has_items = vertex.items_from in vertex.upstream and vertex.trigger_rule == "all_success"
             if not has_items or self.graph.mirrors[key] is vertex:
                 return False
-        return vertex.attempts == self.flow.policy(key).retries + 1 and not vertex.foreign
+        return vertex.attempts == self.flow.policies[key].retries + 1 and not vertex.foreign
 
     def _tested(self, key: str) -> Sequence[_Source]:
         return self.flow.selection.deciding_edges(self.flow.job.by_key[key])

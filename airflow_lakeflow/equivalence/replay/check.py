@@ -175,7 +175,7 @@ def _engine(stage: RunStage, reading: Reading) -> _Check:
 def _differences(stage: RunStage, played: Run, *, stopped: bool) -> Iterator[Disagreement]:
     for key, recorded in stage.attempts.items():
         replayed = [attempt for attempt in played.attempts[key] if attempt.repair == stage.number]
-        was, now = _state(recorded[-1]), _state(replayed[-1])
+        was, now = ending(recorded[-1]), ending(replayed[-1])
         if stopped and _both_unfinished(recorded[-1], replayed[-1]):
             continue
         made, due = (count(_count(attempts, stage, key), "attempt") for attempts in (recorded, replayed))
@@ -186,10 +186,6 @@ def _differences(stage: RunStage, played: Run, *, stopped: bool) -> Iterator[Dis
             yield Disagreement("engine", key, "attempts", made, due, stage.number)
     if stage.number == len(stage.run.repairs) and played.state is not stage.run.state:
         yield Disagreement("engine", None, "result", str(stage.run.state), str(played.state), stage.number)
-
-
-def _state(attempt: TaskRun) -> State | None:
-    return ending(attempt) if attempt.ran else attempt.state
 
 
 def _both_unfinished(recorded: TaskRun, replayed: TaskRun) -> bool:
@@ -252,7 +248,7 @@ def _airflow(stage: RunStage, flow: Flow, graph: Graph) -> Iterator[Disagreement
     column = modelled(TRANSLATION, flow, graph, behaviours(flow, graph, Scenario(), run))
     for key, attempts in stage.attempts.items():
         last, given = attempts[-1], column.states[key]
-        was, made = _state(last) or State.FAILED, _count(attempts, stage, key)
+        was, made = ending(last), _count(attempts, stage, key)
         if given != AIRFLOW_STATE[was]:
             yield Disagreement(
                 "airflow", key, "state", was, given if last.ran or given != "success" else "a run"

@@ -15,7 +15,7 @@ from airflow_lakeflow.engine.scenarios.model import Scenario, TaskScript
 from airflow_lakeflow.runs.model import Run, TaskRun
 from airflow_lakeflow.runs.recorded import edges_of
 from airflow_lakeflow.semantics.retries import retry_policy
-from airflow_lakeflow.semantics.states import SUCCEEDED, Reading, State
+from airflow_lakeflow.semantics.states import NEVER_RAN, SUCCEEDED, Reading, State
 from airflow_lakeflow.semantics.task_types import CONDITION, FOR_EACH, NOTEBOOK
 from airflow_lakeflow.spec.model import Job
 
@@ -24,8 +24,8 @@ _NOT_SELECTED = "not selected in the partial run"
 
 
 def ending(attempt: TaskRun) -> State:
-    """How a real attempt ended, among the four ways that a scenario has."""
-    if attempt.state in (State.TIMEDOUT, State.CANCELED):
+    """How a real attempt ended, among the four ways that a scenario has, or why a task never ran."""
+    if attempt.state in (State.TIMEDOUT, State.CANCELED) or attempt.state in NEVER_RAN:
         return attempt.state
     return State.SUCCESS if attempt.state in SUCCEEDED else State.FAILED
 

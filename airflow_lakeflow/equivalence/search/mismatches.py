@@ -110,7 +110,7 @@ class Sweeps:
                     yield mismatch, self.lakeflow.failed[key] & self.airflow.ended[vertex.id][FAILED]
 
     def _miscounts(self, key: str, vertex: Vertex) -> Iterator[Mismatch]:
-        policy = self.flow.policy(key)
+        policy = self.flow.policies[key]
         expected = 1 if vertex.role is Role.LOOP else policy.retries + 1
         made = vertex.attempts if vertex.task_key else vertex.attempts * expected
         if made != expected:

@@ -39,7 +39,7 @@ class ScenarioWriter:
 
         for key, mishap in faults:
             # A cancel fails a task without the retries, which may be endless.
-            failure = "failed" if self._flow.policy(key).retries < MAX_ATTEMPTS else "canceled"
+            failure = "failed" if self._flow.policies[key].retries < MAX_ATTEMPTS else "canceled"
             attempts = [ending[1] if ending and ending[0] == key else failure]
             if mishap is Mishap.FAILS:
                 amend(key, attempts=attempts)
@@ -52,7 +52,7 @@ class ScenarioWriter:
                     key, inputs=self._items(self._job.by_key[key]), iterations={"0": {"attempts": attempts}}
                 )
         for key in slow:
-            amend(key, seconds=min(_SLOW_SECONDS, self._flow.policy(key).timeout or _SLOW_SECONDS))
+            amend(key, seconds=min(_SLOW_SECONDS, self._flow.policies[key].timeout or _SLOW_SECONDS))
         parameters = {"parameters": self._parameters} if self._parameters else {}
         return {**parameters, "tasks": tasks}
 

@@ -11,6 +11,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from datetime import UTC, datetime
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import Any
 
 from airflow import settings
@@ -69,10 +70,7 @@ class DrivenRun:
         ready = [ti for ti in instances if ti.state in ("scheduled", "deferred")]
         batch = [ti for ti in ready if ti.task_id not in self.last]
         retrying = self.hurried(instances)
-        for ti in retrying:
-            ti.task = self.scheduler_dag.get_task(ti.task_id)
-        run.schedule_tis(retrying, session=session)
-        session.commit()
+        self._schedule(session, run, retrying)
         if not batch and states == before:
             batch = sorted(ready, key=lambda ti: self.last.index(ti.task_id))[:1]
             if not batch and not self._wake_ours(session, run, instances):
@@ -85,11 +83,14 @@ class DrivenRun:
         """Our tasks wait for other tasks and not for a time, so they look again once nothing else moves."""
         waiting = [ti for ti in instances if ti.state == "up_for_reschedule"]
         ours = [ti for ti in waiting if argument(self.dag.get_task(ti.task_id), "role")]
-        for ti in ours:
-            ti.task = self.scheduler_dag.get_task(ti.task_id)
-        run.schedule_tis(ours, session=session)
-        session.commit()
+        self._schedule(session, run, ours)
         return bool(ours)
+
+    def _schedule(self, session: Any, run: Any, instances: Sequence[Any]) -> None:
+        for ti in instances:
+            ti.task = self.scheduler_dag.get_task(ti.task_id)
+        run.schedule_tis(instances, session=session)
+        session.commit()
 
     def _work_on(self, ti: Any, session: Any) -> None:
         key = ti.task_id, ti.map_index
@@ -109,8 +110,7 @@ def _run_trigger(ti: Any, session: Any) -> None:
     """Do the triggerer's work for one task instance, from the stored form of its trigger."""
     row = session.get(Trigger, ti.trigger_id)
     try:
-        module, _, name = row.classpath.rpartition(".")
-        trigger = getattr(__import__(module, fromlist=[name]), name)(**row.kwargs)
+        trigger = resolve_name(row.classpath)(**row.kwargs)
         trigger.task_instance = ti
         event = compat.run_trigger_here(trigger, ti)
     except Exception:
