@@ -1,6 +1,6 @@
 """Everything that the plan says about one job."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 from airflow_lakeflow.findings import Finding, Level, verdict
@@ -9,14 +9,14 @@ from airflow_lakeflow.migration.capacity.demand import Demand, Horizon, job_dema
 from airflow_lakeflow.migration.capacity.prices import Prices
 from airflow_lakeflow.migration.cutover.steps import Cutover, Todo, plan_cutover
 from airflow_lakeflow.migration.cutover.waves import Risk
+from airflow_lakeflow.migration.evidence import Evidence
 from airflow_lakeflow.migration.hazards import find_hazards
 from airflow_lakeflow.migration.history.summary import History
 from airflow_lakeflow.migration.job_links import Links
-from airflow_lakeflow.migration.proofs import Proofs
-from airflow_lakeflow.migration.recommendation import Evidence, Recommendation
+from airflow_lakeflow.migration.recommendation import Recommendation
 from airflow_lakeflow.semantics.schedules.triggers import CLOCKS, JobTrigger, read_triggers
 from airflow_lakeflow.semantics.schedules.words import in_words
-from airflow_lakeflow.spec.model import Job, Task
+from airflow_lakeflow.spec.model import Task
 from airflow_lakeflow.translate.options import Mode, Options
 from airflow_lakeflow.wording import length_text
 
@@ -29,26 +29,38 @@ _LEAVE_PAUSED = Todo(
 )
 
 
-@dataclass(slots=True)
 class Assessment:
-    """One readable job."""
+    """One readable job, and what follows from its recommendation."""
 
-    evidence: Evidence
-    proofs: Proofs
-    recommendation: Recommendation
-    dag_id: str
-    history: History | None
-    demand: Demand
-    hazards: list[Finding]
-    cutover: Cutover
-    serverless_obstacle: str | None
+    def __init__(
+        self,
+        evidence: Evidence,
+        recommendation: Recommendation,
+        history: History | None,
+        options: Options,
+        links: Links,
+        horizon: Horizon,
+        prices: Prices,
+    ) -> None:
+        self.job, self.history = evidence.job, history
+        self.mode, self.rule, self.reason = recommendation
+        self.cutover = _cutover(evidence, self.mode, options, links)
+        self.demand = job_demand(self.job, history, horizon, prices.assumptions)
+        self.hazards = find_hazards(self.job, history, prices)
+        self.serverless_obstacle = (
+            serverless_obstacle(self.cutover.moved, history, prices) if self.mode else None
+        )
+        findings = {
+            mode: [_in_hindsight(finding, history, self.demand) for finding in found]
+            for mode, found in evidence.findings.items()
+        }
+        self.evidence = evidence._replace(findings=findings)
 
     @property
     def verdict(self) -> Level:
         """In the recommended mode. For a job that stays, in the better one, unless it is held back."""
-        mode, rule, _ = self.recommendation
-        if mode or rule == "blocked":
-            return verdict(self.evidence.findings[mode or Mode.JOB])
+        if self.mode or self.rule == "blocked":
+            return verdict(self.evidence.findings[self.mode or Mode.JOB])
         return min(map(verdict, self.evidence.findings.values()), key=list(Level).index)
 
     @property
@@ -63,7 +75,7 @@ class Assessment:
 
     def to_json(self, links: Links, prices: Prices) -> dict[str, Any]:
         """The job's entry in plan.json, but for its wave."""
-        job, demand, (mode, rule, reason) = self.evidence.job, self.demand, self.recommendation
+        job, demand, mode = self.job, self.demand, self.mode
         before, split = self.evidence.cluster_starts
         owner = "Airflow" if mode is Mode.TASKS else "Lakeflow"
         return {
@@ -72,9 +84,9 @@ class Assessment:
             **job.location._asdict(),
             "verdict": self.verdict.value,
             "mode": mode.value if mode else STAY,
-            "rule": rule,
-            "reason": reason,
-            "dag_id": self.dag_id if mode else None,
+            "rule": self.rule,
+            "reason": self.reason,
+            "dag_id": self.evidence.dag_id if mode else None,
             "modes": {one.value: _mode(found) for one, found in self.evidence.findings.items()},
             "hazards": [hazard.to_json() for hazard in self.hazards],
             "graph": list(map(_node, job.ordered)),
@@ -85,8 +97,8 @@ class Assessment:
                 "after": split if mode is Mode.TASKS else before,
                 "tasks": split,
             },
-            "proof": self.proofs.proof,
-            "same_name": self.proofs.same_name,
+            "proof": self.evidence.proof,
+            "same_name": self.evidence.same_name,
             "starts": links.starts[job.key],
             "watches": links.watches[job.key],
             "runs_per_month": None if demand.runs is None else round(demand.runs, 1),
@@ -103,45 +115,14 @@ class Assessment:
         return "both" if moved and kept else "Airflow" if moved else "Lakeflow" if kept else "none"
 
 
-@dataclass(frozen=True)
-class Assessor:
-    """What the assessments of all jobs share."""
-
-    options: Options
-    links: Links
-    horizon: Horizon
-    prices: Prices
-
-    def assess(
-        self, evidence: Evidence, proofs: Proofs, choice: Recommendation, dag_id: str, history: History | None
-    ) -> Assessment:
-        """Work out what follows from a job's recommendation."""
-        job = evidence.job
-        cutover = self._cutover(job, choice.mode, dag_id)
-        demand = job_demand(job, history, self.horizon, self.prices.assumptions)
-        findings = {
-            mode: [_in_hindsight(finding, history, demand) for finding in found]
-            for mode, found in evidence.findings.items()
-        }
-        return Assessment(
-            evidence._replace(findings=findings),
-            proofs,
-            choice,
-            dag_id,
-            history,
-            demand,
-            find_hazards(job, history, self.prices),
-            cutover,
-            serverless_obstacle(cutover.moved, history, self.prices) if choice.mode else None,
-        )
-
-    def _cutover(self, job: Job, mode: Mode | None, dag_id: str) -> Cutover:
-        if mode is None:
-            return Cutover(job.key, [], read_triggers(job.settings), [], [])
-        cutover = plan_cutover(job, replace(self.options, mode=mode), self.links.watchers, dag_id)
-        if cutover.moved and all(trigger.paused for trigger in cutover.moved):
-            return cutover._replace(steps=[_LEAVE_PAUSED], way_back=[])
-        return cutover
+def _cutover(evidence: Evidence, mode: Mode | None, options: Options, links: Links) -> Cutover:
+    job = evidence.job
+    if mode is None:
+        return Cutover(job.key, [], read_triggers(job.settings), [], [])
+    cutover = plan_cutover(job, replace(options, mode=mode), links.watchers, evidence.dag_id)
+    if cutover.moved and all(trigger.paused for trigger in cutover.moved):
+        return cutover._replace(steps=[_LEAVE_PAUSED], way_back=[])
+    return cutover
 
 
 def _in_hindsight(finding: Finding, history: History | None, demand: Demand) -> Finding:

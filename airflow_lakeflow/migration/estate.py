@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from airflow_lakeflow.findings import Finding, Level
-from airflow_lakeflow.migration.assessment import STAY, Assessment, Assessor, unreadable_to_json
+from airflow_lakeflow.migration.assessment import STAY, Assessment, unreadable_to_json
 from airflow_lakeflow.migration.capacity import costs
 from airflow_lakeflow.migration.capacity.demand import Horizon
 from airflow_lakeflow.migration.capacity.load import Load
@@ -16,16 +16,15 @@ from airflow_lakeflow.migration.capacity.prices import Prices
 from airflow_lakeflow.migration.capacity.sizing import size, sizing_to_json
 from airflow_lakeflow.migration.cutover.wave_steps import Invocation, wave_steps, wave_way_back
 from airflow_lakeflow.migration.cutover.waves import plan_waves
+from airflow_lakeflow.migration.evidence import Evidence, examine
 from airflow_lakeflow.migration.hazards import TITLES
 from airflow_lakeflow.migration.history.sources import Histories
 from airflow_lakeflow.migration.history.summary import explained
 from airflow_lakeflow.migration.job_links import Links
-from airflow_lakeflow.migration.proofs import Proofs, prove
-from airflow_lakeflow.migration.recommendation import RULES, Evidence, recommend
+from airflow_lakeflow.migration.recommendation import RULES, recommend
 from airflow_lakeflow.migration.targets import paused_targets
 from airflow_lakeflow.semantics.schedules.triggers import waits
 from airflow_lakeflow.spec.jobs import Jobs
-from airflow_lakeflow.translate.databricks.clusters import cluster_starts
 from airflow_lakeflow.translate.options import Mode, Options
 from airflow_lakeflow.translate.planner import plan_jobs
 from airflow_lakeflow.version import __version__
@@ -59,16 +58,16 @@ def plan_estate(
     jobs, now, prices = everything.only(keys) if keys else everything, datetime.now(UTC), request.prices
     histories, links = Histories(everything.values(), request.history), Links(everything.values())
     horizon = Horizon(request.week or now.date(), prices.assumptions.days_per_month)
-    assessor = Assessor(request.options, links, horizon, prices)
 
-    checked = {one[0].job.key: one for one in _checked(everything, jobs, request.options, progress)}
-    choices = recommend({key: one[0] for key, one in checked.items()}, links, request.mode)
+    evidence = {one.job.key: one for one in _examined(everything, jobs, request.options, progress)}
+    choices = recommend(evidence, links, request.mode)
     assessed: dict[str, Assessment] = {}
-    for key, (evidence, proofs, dag_id) in checked.items():
-        assessed[key] = assessor.assess(evidence, proofs, choices[key], dag_id, histories.of(evidence.job))
-        progress("Sizing", len(assessed), len(checked))
+    for key, found in evidence.items():
+        history = histories.of(found.job)
+        assessed[key] = Assessment(found, choices[key], history, request.options, links, horizon, prices)
+        progress("Sizing", len(assessed), len(evidence))
 
-    moving = {key: one for key, one in assessed.items() if one.recommendation.mode}
+    moving = {key: one for key, one in assessed.items() if one.mode}
     waves = _waves(moving, links, request)
     wave_of = {key: wave["number"] for wave in waves for key in wave["jobs"]}
     entries = {key: one.to_json(links, prices) for key, one in assessed.items()}
@@ -101,25 +100,20 @@ def unreadable_jobs(jobs: Jobs) -> dict[str, list[Finding]]:
     return {key: errors for key, errors in jobs.unreadable.items() if errors[0].code != "no-jobs"}
 
 
-def _checked(
-    everything: Jobs, jobs: Jobs, options: Options, progress: Progress
-) -> Iterator[tuple[Evidence, Proofs, str]]:
-    """Translate each job in both modes and prove it, keeping no `Plan`."""
+def _examined(everything: Jobs, jobs: Jobs, options: Options, progress: Progress) -> Iterator[Evidence]:
+    """Translate each job in both modes and prove it."""
     options = replace(options, mode=Mode.TASKS)
     both = (plan_jobs(everything.values(), replace(options, mode=mode), jobs.keys()) for mode in Mode)
     for number, (split, whole) in enumerate(zip(*both, strict=True) if jobs else (), 1):
-        job = jobs[split.job_key]
-        proofs = prove(job, split, options)
-        findings = {Mode.TASKS: [*split.findings, *proofs.findings], Mode.JOB: whole.findings}
-        yield Evidence(job, findings, cluster_starts(job)), proofs, split.dag_id
+        yield examine(jobs[split.job_key], split, whole, options)
         progress("Translating and proving", number, len(jobs))
 
 
 def _waves(moving: dict[str, Assessment], links: Links, request: PlanRequest) -> list[dict[str, Any]]:
-    split = {key for key, one in moving.items() if one.recommendation.mode is Mode.TASKS}
+    split = {key for key, one in moving.items() if one.mode is Mode.TASKS}
     waves = plan_waves(
         {key: one.risk for key, one in moving.items()},
-        {key: links.needs(key) for key in links.starts},
+        {key: [*links.starts[key], *links.watches[key]] for key in links.starts},
         (chain for chain in links.chains() if chain[0] in split),
         request.wave_size or max(_SMALLEST_DEFAULT_WAVE, -(-len(moving) // _USUAL_WAVES)),
     )
@@ -137,13 +131,12 @@ def _waves(moving: dict[str, Assessment], links: Links, request: PlanRequest) ->
 def _size_and_costs(moving: Collection[Assessment], horizon: Horizon, request: PlanRequest) -> dict[str, Any]:
     prices, load = request.prices, Load()
     for one in moving:
-        load.add(one.demand, one.recommendation.mode or Mode.JOB, always_waiting=waits(one.live))
+        load.add(one.demand, one.mode or Mode.JOB, always_waiting=waits(one.live))
     series = load.series(prices.assumptions.worker_seconds, deferrable=request.options.deferrable)
     sizing, demands = size(len(moving), series, prices), [one.demand for one in moving]
     hosted = [one.demand for one in moving if not one.serverless_obstacle]
     basis = Counter(demand.basis for demand in demands)
-    split = (one.evidence for one in moving if one.recommendation.mode is Mode.TASKS)
-    more_starts = sum(evidence.starts_more_clusters for evidence in split)
+    more_starts = sum(one.evidence.starts_more_clusters for one in moving if one.mode is Mode.TASKS)
     known = bool(basis["measured"] or basis["assumed"] or max(series.tasks))
     bills = {
         "lakeflow": costs.lakeflow_cost(len(moving)),
@@ -176,8 +169,8 @@ def _summary(entries: dict[str, dict[str, Any]], assessed: Collection[Assessment
         "fix_first": rules["unreadable"] + rules["blocked"],
         "rules": {rule: rules[rule] for rule in RULES if rules[rule]},
         "hazards": {code: hazards[code] for code in TITLES if hazards[code]},
-        "proved": sum(one.proofs.proof["result"] == "proved" for one in assessed),
-        "same_name_breaks": sum(one.proofs.same_name["breaks"] is True for one in assessed),
+        "proved": sum(one.evidence.proof["result"] == "proved" for one in assessed),
+        "same_name_breaks": sum(one.evidence.same_name["breaks"] is True for one in assessed),
     }
 
 

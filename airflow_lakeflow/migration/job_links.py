@@ -18,10 +18,6 @@ class Links:
         self.watches = {job.key: _unique(self._watched(job)) for job in jobs}
         self.started_by, self.watched_by = _reversed(self.starts), _reversed(self.watches)
 
-    def needs(self, key: str) -> list[str]:
-        """The jobs that must not move after this one."""
-        return list(dict.fromkeys([*self.starts.get(key, ()), *self.watches.get(key, ())]))
-
     def chains(self) -> Iterator[list[str]]:
         """Each set of jobs that job-completion triggers join."""
         seen: set[str] = set()

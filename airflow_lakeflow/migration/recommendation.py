@@ -4,10 +4,10 @@ from collections.abc import Iterator, Mapping
 from datetime import timedelta
 from typing import NamedTuple
 
-from airflow_lakeflow.findings import Finding, Level, verdict
+from airflow_lakeflow.findings import Level
+from airflow_lakeflow.migration.evidence import Evidence
 from airflow_lakeflow.migration.job_links import Links
 from airflow_lakeflow.semantics.schedules.triggers import CLOCKS, JobTrigger, clocks_of, read_triggers
-from airflow_lakeflow.spec.model import Job
 from airflow_lakeflow.translate.options import Mode
 from airflow_lakeflow.wording import listed
 
@@ -39,29 +39,6 @@ RULES = {
     "asked": "Chosen with --mode",
 }
 """Each rule in a few words."""
-
-
-class Evidence(NamedTuple):
-    """What the choice rests on."""
-
-    job: Job
-    findings: Mapping[Mode, list[Finding]]
-    cluster_starts: tuple[int | None, int | None]
-    """In Lakeflow and in `mode="tasks"`."""
-
-    def codes(self, mode: Mode, level: Level) -> list[str]:
-        """The codes of one mode's findings at a level."""
-        return list(dict.fromkeys(finding.code for finding in self.findings[mode] if finding.level is level))
-
-    @property
-    def starts_more_clusters(self) -> bool:
-        """Whether `mode="tasks"` would."""
-        before, after = self.cluster_starts
-        return before is not None and (after is None or after > before)
-
-    def allows(self, mode: Mode) -> bool:
-        """Whether a mode is not blocked."""
-        return verdict(self.findings[mode]) is not Level.BLOCKED
 
 
 def recommend(

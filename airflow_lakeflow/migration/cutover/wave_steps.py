@@ -23,7 +23,7 @@ class Invocation(NamedTuple):
 def wave_steps(jobs: Sequence[Assessment], invocation: Invocation) -> Iterator[Todo]:
     """From review to the first runs."""
     live = [one for one in jobs if one.live]
-    paused = [one.evidence.job.key for one in jobs if one.cutover.moved and not one.live]
+    paused = [one.job.key for one in jobs if one.cutover.moved and not one.live]
     by_hand = [one for one in jobs if not one.cutover.moved]
     if changes := Counter(_codes(jobs, Level.DIFFERS)):
         names = listed([code for code, _ in changes.most_common()])
@@ -70,10 +70,10 @@ def _commands(command: str, jobs: Sequence[Assessment], arguments: Sequence[str]
     """One for each mode. With `=`, a key that starts with a dash is not taken for an option."""
     lines = []
     for mode in Mode:
-        if keys := [f"--job={one.evidence.job.key}" for one in jobs if one.recommendation.mode is mode]:
+        if keys := [f"--job={one.job.key}" for one in jobs if one.mode is mode]:
             lines.append(shlex.join(["airflow-lakeflow", command, *arguments, "--mode", mode.value, *keys]))
     return "\n".join(lines)
 
 
 def _codes(jobs: Sequence[Assessment], level: Level) -> list[str]:
-    return [code for one in jobs for code in one.evidence.codes(one.recommendation.mode or Mode.JOB, level)]
+    return [code for one in jobs for code in one.evidence.codes(one.mode or Mode.JOB, level)]
