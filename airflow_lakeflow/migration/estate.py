@@ -1,7 +1,7 @@
 """The migration plan for many jobs, as the document that plan.json holds."""
 
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from datetime import UTC, date, datetime
 from pathlib import Path
@@ -14,7 +14,7 @@ from airflow_lakeflow.migration.capacity.demand import Horizon
 from airflow_lakeflow.migration.capacity.load import Load
 from airflow_lakeflow.migration.capacity.prices import Prices
 from airflow_lakeflow.migration.capacity.sizing import size, sizing_to_json
-from airflow_lakeflow.migration.cutover.wave_steps import Invocation, wave_steps, wave_way_back
+from airflow_lakeflow.migration.cutover.wave_steps import wave_steps, wave_way_back
 from airflow_lakeflow.migration.cutover.waves import plan_waves
 from airflow_lakeflow.migration.evidence import Evidence, examine
 from airflow_lakeflow.migration.hazards import TITLES
@@ -48,14 +48,15 @@ class PlanRequest(NamedTuple):
     week: date | None
     """A day in the first week to size. None for today."""
     wave_size: int | None
-    invocation: Invocation
+    reading: Sequence[str]
+    """The specs, the target and the variables, to repeat in the commands that the plan suggests."""
 
 
 def plan_estate(
-    everything: Jobs, request: PlanRequest, keys: Collection[str], progress: Progress
-) -> dict[str, Any]:
-    """Plan the jobs named by `keys`, or all. The others still count as jobs that start or watch them."""
-    jobs, now, prices = everything.only(keys) if keys else everything, datetime.now(UTC), request.prices
+    everything: Jobs, jobs: Jobs, request: PlanRequest, progress: Progress
+) -> tuple[dict[str, Any], list[Finding]]:
+    """The plan for `jobs`, and findings about the input. Other jobs count if they start or watch these."""
+    now, prices = datetime.now(UTC), request.prices
     histories, links = Histories(everything.values(), request.history), Links(everything.values())
     horizon = Horizon(request.week or now.date(), prices.assumptions.days_per_month)
 
@@ -78,7 +79,7 @@ def plan_estate(
     for key, entry in entries.items():
         entry["wave"] = wave_of.get(key)
     findings = [*jobs.errors, *jobs.remarks, *paused_targets(everything.values()), *histories.findings]
-    return {
+    plan = {
         "format": FORMAT,
         "version": __version__,
         "generated": utc_text(now),
@@ -93,11 +94,19 @@ def plan_estate(
         "prices": prices.model_dump(mode="json"),
         "findings": [finding.to_json() for finding in findings],
     }
+    return plan, findings
 
 
 def unreadable_jobs(jobs: Jobs) -> dict[str, list[Finding]]:
     """The errors of each job, or file of jobs, that cannot be read, without files that hold no job."""
     return {key: errors for key, errors in jobs.unreadable.items() if errors[0].code != "no-jobs"}
+
+
+def outcome_of(entry: Mapping[str, Any]) -> str:
+    """Whether a job of the plan moves `unchanged` or `changed`, is to `stay`, or needs a `fix`."""
+    if entry["mode"] != STAY:
+        return "unchanged" if entry["verdict"] == Level.EXACT else "changed"
+    return "fix" if entry["rule"] in ("unreadable", "blocked") else "stay"
 
 
 def _examined(everything: Jobs, jobs: Jobs, options: Options, progress: Progress) -> Iterator[Evidence]:
@@ -120,10 +129,8 @@ def _waves(moving: dict[str, Assessment], links: Links, request: PlanRequest) ->
     found = []
     for number, wave in enumerate(waves, 1):
         jobs = [moving[key] for key in wave.jobs]
-        steps, way_back = (
-            [step._asdict() for step in write(jobs, request.invocation)]
-            for write in (wave_steps, wave_way_back)
-        )
+        steps = [step._asdict() for step in wave_steps(jobs, request.reading, request.options)]
+        way_back = [step._asdict() for step in wave_way_back(jobs, request.reading)]
         found.append({"number": number, **wave._asdict(), "steps": steps, "way_back": way_back})
     return found
 
@@ -158,15 +165,15 @@ def _summary(entries: dict[str, dict[str, Any]], assessed: Collection[Assessment
     rows = entries.values()
     modes, verdicts, rules = (Counter(row[name] for row in rows) for name in ("mode", "verdict", "rule"))
     hazards = Counter(hazard.code for one in assessed for hazard in one.hazards)
-    moving = [row for row in rows if row["mode"] != STAY]
+    outcomes = Counter(map(outcome_of, rows))
     return {
         "jobs": len(entries),
         "modes": {mode: modes[mode] for mode in (*(mode.value for mode in Mode), STAY)},
         "verdicts": {level.value: verdicts[level.value] for level in Level},
-        "move_unchanged": sum(row["verdict"] == Level.EXACT for row in moving),
-        "move_with_changes": sum(row["verdict"] == Level.DIFFERS for row in moving),
-        "stay": modes[STAY] - rules["unreadable"] - rules["blocked"],
-        "fix_first": rules["unreadable"] + rules["blocked"],
+        "move_unchanged": outcomes["unchanged"],
+        "move_with_changes": outcomes["changed"],
+        "stay": outcomes["stay"],
+        "fix_first": outcomes["fix"],
         "rules": {rule: rules[rule] for rule in RULES if rules[rule]},
         "hazards": {code: hazards[code] for code in TITLES if hazards[code]},
         "proved": sum(one.evidence.proof["result"] == "proved" for one in assessed),

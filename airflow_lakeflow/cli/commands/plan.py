@@ -9,6 +9,7 @@ from airflow_lakeflow.cli import options
 from airflow_lakeflow.errors import InputError
 from airflow_lakeflow.findings import Level, verdict
 from airflow_lakeflow.semantics.retries import SERVERLESS_RETRIES
+from airflow_lakeflow.terminal import print_findings, print_json
 from airflow_lakeflow.translate.options import Mode, Options
 
 
@@ -43,7 +44,6 @@ def command(
     from airflow_lakeflow.cli.inputs import read_jobs
     from airflow_lakeflow.cli.times import moment
     from airflow_lakeflow.migration.capacity.prices import load_prices
-    from airflow_lakeflow.migration.cutover.wave_steps import Invocation
     from airflow_lakeflow.migration.estate import PlanRequest, plan_estate, unreadable_jobs
     from airflow_lakeflow.report.estate.files import write_plan
     from airflow_lakeflow.report.estate.terminal import print_plan
@@ -59,11 +59,9 @@ def command(
     )
     # The plan gets passed around, and a variable's value may be a secret.
     hidden = [f"--var={name}=VALUE" for name in options.pairs(var, "--var")]
-    invocation = Invocation(
-        [*map(str, specs), *([f"--target={target}"] if target else []), *hidden], _flags(chosen)
-    )
+    reading = [*map(str, specs), *([f"--target={target}"] if target else []), *hidden]
     day = moment(week, "--week").date() if week else None
-    request = PlanRequest(chosen, mode, history or (), load_prices(prices), day, wave_size, invocation)
+    request = PlanRequest(chosen, mode, history or (), load_prices(prices), day, wave_size, reading)
     with show_progress() as progress, without_garbage_collection():
         everything = read_jobs(specs, target, var)
         jobs = everything.only(job) if job else everything
@@ -71,18 +69,12 @@ def command(
         missing = any(str(spec) in jobs.unreadable and not spec.exists() for spec in specs)
         if missing or not (jobs or unreadable_jobs(jobs)):
             raise InputError([*jobs.errors, *jobs.remarks])
-        plan = plan_estate(everything, request, job or (), progress)
+        plan, findings = plan_estate(everything, jobs, request, progress)
         files = write_plan(plan, output)
-    print_plan(plan, files, jobs.errors, as_json=as_json)
+    print_findings(findings, jobs.errors)
+    if as_json:
+        print_json(plan)
+    else:
+        print_plan(plan, files)
     blocked = plan["summary"]["verdicts"][Level.BLOCKED] or verdict(jobs.remarks) is Level.BLOCKED
     raise Exit(InputError.exit_status if jobs.errors else 1 if blocked else 0)
-
-
-def _flags(chosen: Options) -> list[str]:
-    """The options that `translate` needs in order to write the DAGs that were planned."""
-    flags = [
-        f"--{name.replace('_', '-')}={value}"
-        for name in ("excluded", "serverless_retries", "conn_id")
-        if (value := getattr(chosen, name)) != getattr(Options, name)
-    ]
-    return flags + ["--no-deferrable"] * (not chosen.deferrable) + ["--strict"] * chosen.strict

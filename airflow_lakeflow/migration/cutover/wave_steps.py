@@ -3,25 +3,16 @@
 import shlex
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
 
 from airflow_lakeflow.findings import Level
 from airflow_lakeflow.migration.assessment import Assessment
 from airflow_lakeflow.migration.cutover.steps import Todo
-from airflow_lakeflow.translate.options import Mode
+from airflow_lakeflow.translate.options import Mode, Options
 from airflow_lakeflow.wording import count, listed
 
 
-class Invocation(NamedTuple):
-    """The plan's own arguments, to repeat in the commands that it suggests."""
-
-    reading: Sequence[str]
-    """The specs, the target and the variables."""
-    translating: Sequence[str]
-
-
-def wave_steps(jobs: Sequence[Assessment], invocation: Invocation) -> Iterator[Todo]:
-    """From review to the first runs."""
+def wave_steps(jobs: Sequence[Assessment], reading: Sequence[str], options: Options) -> Iterator[Todo]:
+    """From review to the first runs. `reading` is the arguments that name the specs."""
     live = [one for one in jobs if one.live]
     paused = [one.job.key for one in jobs if one.cutover.moved and not one.live]
     by_hand = [one for one in jobs if not one.cutover.moved]
@@ -31,7 +22,7 @@ def wave_steps(jobs: Sequence[Assessment], invocation: Invocation) -> Iterator[T
     if "bridge" in _codes(jobs, Level.EXACT):
         text = "Put the notebook that carries task values in the workspace, unless it is already there."
         yield Todo(text, "airflow-lakeflow bridge")
-    translate = _commands("translate", jobs, [*invocation.reading, *invocation.translating, "-o", "deploy"])
+    translate = _commands("translate", jobs, [*reading, *_flags(options), "-o", "deploy"])
     yield Todo("Write the DAGs. For MWAA, add --mwaa with your Airflow version.", translate)
     yield Todo("Deploy them, and check that Airflow shows no import error. They arrive paused.")
     if live:
@@ -41,7 +32,7 @@ def wave_steps(jobs: Sequence[Assessment], invocation: Invocation) -> Iterator[T
         )
         if any(trigger.kind == "job_completion" for one in live for trigger in one.live):
             text += " Do a job that waits for another before that other, with no run of either in between."
-        yield Todo(text, _commands("cutover", live, invocation.reading))
+        yield Todo(text, _commands("cutover", live, reading))
     if by_hand:
         yield Todo(
             f"Unpause the {count(len(by_hand), 'DAG')} with no schedule. Whoever starts those jobs today "
@@ -55,12 +46,12 @@ def wave_steps(jobs: Sequence[Assessment], invocation: Invocation) -> Iterator[T
         )
 
 
-def wave_way_back(jobs: Sequence[Assessment], invocation: Invocation) -> Iterator[Todo]:
+def wave_way_back(jobs: Sequence[Assessment], reading: Sequence[str]) -> Iterator[Todo]:
     """Back to Lakeflow."""
     yield Todo("First take back any job of a later wave that starts or waits for one of these.")
     if live := [one for one in jobs if one.live]:
         text = "Give the triggers back to Lakeflow, by the way back that this prints for each job."
-        yield Todo(text, _commands("cutover", live, invocation.reading))
+        yield Todo(text, _commands("cutover", live, reading))
     if any(not one.cutover.moved for one in jobs):
         yield Todo("Pause the DAGs with no schedule, and have their callers start the saved jobs again.")
     yield Todo("Remove the DAG files once none of their runs is going.")
@@ -77,3 +68,13 @@ def _commands(command: str, jobs: Sequence[Assessment], arguments: Sequence[str]
 
 def _codes(jobs: Sequence[Assessment], level: Level) -> list[str]:
     return [code for one in jobs for code in one.evidence.codes(one.mode or Mode.JOB, level)]
+
+
+def _flags(chosen: Options) -> list[str]:
+    """The options that `translate` needs in order to write the DAGs that were planned."""
+    flags = [
+        f"--{name.replace('_', '-')}={value}"
+        for name in ("excluded", "serverless_retries", "conn_id")
+        if (value := getattr(chosen, name)) != getattr(Options, name)
+    ]
+    return flags + ["--no-deferrable"] * (not chosen.deferrable) + ["--strict"] * chosen.strict

@@ -10,6 +10,7 @@ from itertools import groupby
 from typing import Any
 
 from airflow_lakeflow import wording
+from airflow_lakeflow.migration.estate import outcome_of
 from airflow_lakeflow.migration.hazards import TITLES
 from airflow_lakeflow.migration.recommendation import RULES
 from airflow_lakeflow.report.estate import terminal
@@ -58,12 +59,6 @@ def plan_page(plan: Mapping[str, Any]) -> str:
     )
 
 
-def _outcome(job: Mapping[str, Any]) -> str:
-    if job["wave"]:
-        return "unchanged" if job["verdict"] == "exact" else "changed"
-    return "fix" if job["rule"] in ("unreadable", "blocked") else "stay"
-
-
 def _row(key: str, job: Mapping[str, Any]) -> dict[str, Any]:
     """What the list shows, searches and filters."""
     findings = [one for mode in job["modes"].values() for one in mode["findings"]]
@@ -85,7 +80,7 @@ def _row(key: str, job: Mapping[str, Any]) -> dict[str, Any]:
     return {
         "key": key,
         "name": None if job["name"] == key else job["name"],
-        "outcome": _outcome(job),
+        "outcome": outcome_of(job),
         **{name: job[name] for name in ("mode", "verdict", "rule", "wave")},
         "tasks": None if job["graph"] is None else len(job["graph"]),
         "runs": job["runs_per_month"],
@@ -102,7 +97,7 @@ def _packed(jobs: Sequence[tuple[str, Mapping[str, Any]]]) -> str:
 
 def _changes(job: Mapping[str, Any]) -> list[Mapping[str, Any]]:
     """What differs for a job that moves, or what blocks one that needs a fix."""
-    outcome = _outcome(job)
+    outcome = outcome_of(job)
     if outcome not in ("changed", "fix"):
         return []
     findings = job["modes"]["job" if outcome == "fix" else job["mode"]]["findings"]

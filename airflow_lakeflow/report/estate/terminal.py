@@ -1,11 +1,10 @@
 """The plan in a few sentences, for the terminal and the top of the page."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from airflow_lakeflow.findings import Finding, Level, Location
-from airflow_lakeflow.terminal import print_findings, print_json, print_table, printable
+from airflow_lakeflow.terminal import print_table, printable
 from airflow_lakeflow.wording import count
 
 
@@ -32,25 +31,8 @@ def environment(sizing: Mapping[str, Any]) -> str:
     return f"{sizing['environments']} {sizing['class']} environments, each with {workers}"
 
 
-def print_plan(
-    plan: Mapping[str, Any], files: Sequence[Path], errors: Collection[Finding], *, as_json: bool
-) -> None:
-    """Findings about the input, then the summary or the whole plan. Each job's findings are in the files."""
-    found = (
-        Finding(
-            one["code"],
-            Level(one["level"]),
-            one["message"],
-            one["job"],
-            one["task"],
-            Location(one["file"], one["line"]),
-        )
-        for one in plan["findings"]
-    )
-    print_findings(found, errors)
-    if as_json:
-        print_json(plan)
-        return
+def print_plan(plan: Mapping[str, Any], files: Sequence[Path]) -> None:
+    """The summary. Each job's findings are in the files."""
     summary, sizing, modes = plan["summary"], plan["sizing"], plan["summary"]["modes"]
     print(f"{headline(plan)}.\n")
     rows = {
