@@ -47,6 +47,7 @@ Stubs = Annotated[
     list[str] | None,
     Option("--stub", metavar="KEY", help="Treat this task as a success without running it locally."),
 ]
+OutputFolder = Annotated[Path, Option("--output", "-o", metavar="DIR", help="The folder to write into.")]
 AsJson = Annotated[bool, Option("--json", help="Print JSON on standard output.")]
 ModeOption = Annotated[
     Mode, Option("--mode", help="tasks: Airflow owns edges and retries. job: Lakeflow does, in one task.")
@@ -64,6 +65,7 @@ ConnId = Annotated[str, Option("--conn-id", metavar="ID", help="The Airflow conn
 Profile = Annotated[
     str | None, Option("--profile", "-p", metavar="NAME", help="A profile of ~/.databrickscfg.")
 ]
+Deferrable = Annotated[bool, Option(help="Wait for Databricks in the triggerer, not on a worker.")]
 Strict = Annotated[bool, Option("--strict", help="Treat a job that differs as blocked.")]
 
 

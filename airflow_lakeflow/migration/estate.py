@@ -157,7 +157,7 @@ def _size_and_costs(moving: Collection[Assessment], horizon: Horizon, request: P
             "deferrable": request.options.deferrable,
             "jobs_by_basis": {name: basis[name] for name in ("measured", "assumed", "idle", "unknown")},
         },
-        "costs": {name: bill.to_json() for name, bill in bills.items()},
+        "costs": bills,
     }
 
 
@@ -185,13 +185,10 @@ def _history(assessed: Collection[Assessment]) -> dict[str, Any] | None:
     histories = [one.history for one in assessed if one.history]
     if not histories:
         return None
-    skipped, queued = Counter[str](), Counter[str]()
-    for history in histories:
-        skipped.update(history.skipped)
-        queued.update(history.queued)
+    queues = [history.queued for history in histories if history.queued is not None]
     return {
         "jobs": len(histories),
         "runs": sum(history.runs for history in histories),
-        "skipped": explained(skipped),
-        "queued": explained(queued) if any(history.queued is not None for history in histories) else None,
+        "skipped": explained(sum((history.skipped for history in histories), Counter())),
+        "queued": explained(sum(queues, Counter())) if queues else None,
     }

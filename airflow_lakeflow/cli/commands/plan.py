@@ -15,7 +15,7 @@ from airflow_lakeflow.translate.options import Mode, Options
 
 def command(
     specs: options.Specs,
-    output: Annotated[Path, Option("--output", "-o", metavar="DIR", help="The folder to write into.")],
+    output: options.OutputFolder,
     job: options.JobKeys = None,
     target: options.Target = None,
     var: options.Variables = None,
@@ -31,7 +31,7 @@ def command(
     ] = None,
     excluded: options.Excluded = None,
     serverless_retries: options.ServerlessRetries = SERVERLESS_RETRIES,
-    deferrable: Annotated[bool, Option(help="Wait for Databricks in the triggerer, not on a worker.")] = True,
+    deferrable: options.Deferrable = True,
     week: Annotated[
         str | None, Option(metavar="DATE", help="Size the month from this date's Monday, not this week's.")
     ] = None,

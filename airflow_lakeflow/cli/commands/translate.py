@@ -1,6 +1,5 @@
 """`airflow-lakeflow translate`."""
 
-from pathlib import Path
 from typing import Annotated
 
 from typer import Exit, Option
@@ -14,7 +13,7 @@ from airflow_lakeflow.translate.options import Backend, CalendarOwner, Mode, Opt
 
 def command(
     specs: options.Specs,
-    output: Annotated[Path, Option("--output", "-o", metavar="DIR", help="The folder to write into.")],
+    output: options.OutputFolder,
     job: options.JobKeys = None,
     target: options.Target = None,
     var: options.Variables = None,
@@ -24,7 +23,7 @@ def command(
     excluded: options.Excluded = None,
     serverless_retries: options.ServerlessRetries = SERVERLESS_RETRIES,
     conn_id: options.ConnId = Options.conn_id,
-    deferrable: Annotated[bool, Option(help="Wait for Databricks in the triggerer, not on a worker.")] = True,
+    deferrable: options.Deferrable = True,
     only: options.Only = None,
     stub: options.Stubs = None,
     param: Annotated[

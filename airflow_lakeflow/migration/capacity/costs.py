@@ -3,7 +3,7 @@
 Each line carries its arithmetic. What cannot be known is None, and marks its total as incomplete.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from math import ceil
 from typing import Any, NamedTuple
 
@@ -25,45 +25,37 @@ class Line(NamedTuple):
     working: str
 
 
-class Cost(NamedTuple):
-    """One scheduler's bill."""
+def _bill(name: str, jobs: int, lines: list[Line], note: str) -> dict[str, Any]:
+    """One scheduler's bill, as plan.json has it. `jobs` is how many jobs the known part covers.
 
-    name: str
-    jobs: int
-    """How many jobs the known part covers."""
-    lines: list[Line]
-    note: str
-
-    def to_json(self) -> dict[str, Any]:
-        """`monthly` is null if nothing is known, and `incomplete` says that a part is not."""
-        amounts = [None if line.amount is None else round(line.amount, 2) for line in self.lines]
-        known = [amount for amount in amounts if amount is not None]
-        incomplete, total = len(known) < len(amounts), round(sum(known), 2)
-        return {
-            "name": self.name,
-            "jobs": self.jobs,
-            "monthly": None if incomplete and not total else total,
-            "incomplete": incomplete,
-            "lines": [
-                line._asdict() | {"amount": one} for line, one in zip(self.lines, amounts, strict=True)
-            ],
-            "note": self.note,
-        }
+    `monthly` is null if nothing is known, and `incomplete` says that a part is not.
+    """
+    amounts = [None if line.amount is None else round(line.amount, 2) for line in lines]
+    known = [amount for amount in amounts if amount is not None]
+    incomplete, total = len(known) < len(amounts), round(sum(known), 2)
+    return {
+        "name": name,
+        "jobs": jobs,
+        "monthly": None if incomplete and not total else total,
+        "incomplete": incomplete,
+        "lines": [line._asdict() | {"amount": one} for line, one in zip(lines, amounts, strict=True)],
+        "note": note,
+    }
 
 
-def lakeflow_cost(jobs: int) -> Cost:
+def lakeflow_cost(jobs: int) -> dict[str, Any]:
     """Staying where they are."""
     line = Line("Orchestration", 0, "Lakeflow Jobs has no fee of its own.")
-    return Cost(
+    return _bill(
         "Lakeflow alone", jobs, [line], "Databricks compute is paid under every option, and is left out."
     )
 
 
-def mwaa_cost(fit: Fit | None, demands: Sequence[Demand], more_starts: int, prices: Prices) -> Cost:
+def mwaa_cost(fit: Fit | None, demands: Sequence[Demand], more_starts: int, prices: Prices) -> dict[str, Any]:
     """A provisioned environment. `more_starts` jobs start more clusters than they did."""
     note = "Not priced: the VPC's NAT gateways or endpoints, CloudWatch logs and S3."
     if fit is None:
-        return Cost("MWAA", 0, [Line("Environment", 0, "No job moves, so none is needed.")], note)
+        return _bill("MWAA", 0, [Line("Environment", 0, "No job moves, so none is needed.")], note)
     kind, assumed = prices.mwaa.classes[fit.name], prices.assumptions
     hours, gigabytes = assumed.days_per_month * 24, assumed.metadata_gb * fit.environments
     extra = f"{price(kind.extra_per_hour)} an hour"
@@ -91,7 +83,7 @@ def mwaa_cost(fit: Fit | None, demands: Sequence[Demand], more_starts: int, pric
     if more_starts:
         working = "Task by task, a shared job cluster starts once for each task. Databricks bills that."
         lines.append(Line(f"More cluster starts in {count(more_starts, 'job')}", None, working))
-    return Cost("MWAA", len(demands), [*lines, *_unknown(demands, "Workers for")], note)
+    return _bill("MWAA", len(demands), [*lines, *_unknown(demands, "Workers for")], note)
 
 
 def serverless_obstacle(moved: Sequence[JobTrigger], history: History | None, prices: Prices) -> str | None:
@@ -109,7 +101,7 @@ def serverless_obstacle(moved: Sequence[JobTrigger], history: History | None, pr
     return None
 
 
-def serverless_cost(hosted: Sequence[Demand], refused: int, prices: Prices) -> Cost:
+def serverless_cost(hosted: Sequence[Demand], refused: int, prices: Prices) -> dict[str, Any]:
     """Each job as one task that calls run-now and waits, since a task there cannot defer."""
     rates = prices.mwaa_serverless
     lines = []
@@ -133,7 +125,7 @@ def serverless_cost(hosted: Sequence[Demand], refused: int, prices: Prices) -> C
         note += (
             f" For {count(unproven, 'job')}, no history shows that a run ends within the limit of {limit}."
         )
-    return Cost("MWAA Serverless", _counted(hosted), lines, note)
+    return _bill("MWAA Serverless", _counted(hosted), lines, note)
 
 
 def _billed_seconds(demand: Demand, prices: Prices) -> float:
@@ -142,7 +134,7 @@ def _billed_seconds(demand: Demand, prices: Prices) -> float:
     return max(min(demand.seconds, rates.longest_task_minutes * 60), rates.minimum_seconds)
 
 
-def step_functions_cost(demands: Sequence[Demand], prices: Prices) -> Cost:
+def step_functions_cost(demands: Sequence[Demand], prices: Prices) -> dict[str, Any]:
     """Each job as a Standard workflow that calls run-now and polls."""
     assumed, rate = prices.assumptions, prices.step_functions.per_1000_transitions
     lines = []
@@ -164,7 +156,7 @@ def step_functions_cost(demands: Sequence[Demand], prices: Prices) -> Cost:
     )
     if "step_functions.per_1000_transitions" not in prices.overridden:
         note += " The price dates from 2022."
-    return Cost(
+    return _bill(
         "Step Functions", _counted(demands), [*lines, *_idle(demands), *_unknown(demands, "Runs of")], note
     )
 
@@ -187,19 +179,15 @@ def all_purpose_cost(demands: Sequence[Demand], prices: Prices) -> dict[str, Any
     }
 
 
-def _by_basis(demands: Sequence[Demand], prices: Prices) -> list[tuple[str, list[Demand], str]]:
+def _by_basis(demands: Sequence[Demand], prices: Prices) -> Iterator[tuple[str, list[Demand], str]]:
     """The jobs whose runs can be counted: those with measured lengths, then those with assumed ones."""
     bases = {
         True: "Run lengths are the medians of past runs.",
         False: f"Run lengths assume {count(prices.assumptions.task_minutes, 'minute')} a task.",
     }
-    found = []
     for measured, basis in bases.items():
         if some := [demand for demand in demands if demand.runs and demand.measured is measured]:
-            found.append(
-                (f"{count(len(some), 'job')} {'with' if measured else 'without'} history", some, basis)
-            )
-    return found
+            yield f"{count(len(some), 'job')} {'with' if measured else 'without'} history", some, basis
 
 
 def _runs(demands: Sequence[Demand]) -> float:

@@ -1,7 +1,7 @@
 """How often a job runs, and how long each of its tasks takes."""
 
 from bisect import bisect_left
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from datetime import UTC, date, datetime, time, timedelta
 from functools import lru_cache
 from itertools import islice, takewhile
@@ -78,19 +78,18 @@ class Horizon:
     def __init__(self, day: date, days_per_month: int) -> None:
         self.start = datetime.combine(day - timedelta(days=day.weekday()), time(), UTC)
         self.days = days_per_month
-        self._bases: dict[Hashable, tuple[int, ...]] = {}
-        self._samples: dict[Hashable, list[datetime]] = {}
+        self._bases: dict[str, tuple[int, ...]] = {}
+        self._samples: dict[tuple[str, ...], list[datetime]] = {}
 
     def beat(self, clock: Clock) -> Beat:
         """A clock's fire times."""
         if isinstance(clock, Period):
-            return Beat(self._minutes(clock.shortest_gap, clock))
+            return Beat(self._minutes(clock))
         seconds, _, *rest = clock.expression.split()
         cron = clock.cron
         hourly = Schedule(" ".join(["0", "0", *rest]), clock.zone_id)
-        key = (hourly.expression, clock.zone_id)
         per_minute = _runs_a_minute(seconds) if len(cron.seconds) > 1 else 1
-        return Beat(self._minutes(key, hourly), tuple(cron.minutes), per_minute)
+        return Beat(self._minutes(hourly), tuple(cron.minutes), per_minute)
 
     def first_ticks(self, clocks: Sequence[Clock]) -> list[datetime]:
         """Enough ticks to see how runs of some length fit between them."""
@@ -108,8 +107,8 @@ class Horizon:
         """How many runs start in the first month."""
         return bisect_left(beat.bases, self.days * DAY_MINUTES) * len(beat.offsets) * beat.per_minute
 
-    def _minutes(self, key: Hashable, clock: Clock) -> tuple[int, ...]:
-        if key not in self._bases:
+    def _minutes(self, clock: Clock) -> tuple[int, ...]:
+        if (key := str(clock)) not in self._bases:
             minutes = ((tick - self.start) // MINUTE for tick in ticks([clock], self.start - SECOND))
             self._bases[key] = tuple(takewhile(lambda minute: minute < WEEKS * WEEK_MINUTES, minutes))
         return self._bases[key]

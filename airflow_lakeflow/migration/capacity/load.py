@@ -53,12 +53,11 @@ class Load:
             )
             for minute, change in steps:
                 changes[minute] += change * at_once
+            runs = beat.per_minute * demand.share
             for span in spans:
-                _visit(visits, span, beat.per_minute * demand.share)
+                _visit(visits, span, runs)
             # The task that ends the DAG run takes a worker once.
-            visits[round(max((span.end for span in spans), default=0)) // 60] += (
-                beat.per_minute * demand.share
-            )
+            visits[round(max((span.end for span in spans), default=0)) // 60] += runs
 
     def series(self, worker_seconds: float, *, deferrable: bool) -> Series:
         """The totals. Runs that pass the end of the horizon wrap round to its start."""

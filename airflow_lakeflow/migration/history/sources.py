@@ -2,12 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Sequence
-from dataclasses import replace
 from datetime import datetime
+from functools import cache
 from pathlib import Path
 
 from airflow_lakeflow.findings import Finding, Level
-from airflow_lakeflow.migration.history.summary import DAY, History, PastRun, PastRuns, summarise
+from airflow_lakeflow.migration.history.summary import DAY, History, PastRun, summarise
 from airflow_lakeflow.migration.history.timeline_csv import Timeline, TimelineJob, read_timeline
 from airflow_lakeflow.runs.files import read_runs
 from airflow_lakeflow.runs.model import Run
@@ -16,6 +16,9 @@ from airflow_lakeflow.spec.formats.export_manifest import MANIFEST, read_manifes
 from airflow_lakeflow.spec.model import Job
 from airflow_lakeflow.wording import count
 
+_Record = tuple[list[PastRun], float]
+"""One job's runs, and the seconds over which the source lists every run."""
+
 
 class Histories:
     """Gives the history of one job at a time, so that an export's runs are never all in memory."""
@@ -23,23 +26,21 @@ class Histories:
     def __init__(self, jobs: Collection[Job], downloads: Sequence[Path] = ()) -> None:
         self.findings: list[Finding] = []
         """What was left out, and why."""
-        self._exports: dict[Path, tuple[float, float, int] | None] = {}
+        self._coverage = cache(_coverage)
         self._downloaded = self._match(jobs, read_timeline(downloads)) if downloads else {}
 
     def of(self, job: Job) -> History | None:
         """From the source with more runs. Only an export has the durations of tasks."""
         limit = Concurrency.of(job.settings).limit
         records = filter(None, (self._exported(job), self._downloaded.get(job.key)))
-        found = [summarise(record, limit) for record in records]
-        return replace(max(found, key=lambda one: one.runs), tasks=found[0].tasks) if found else None
+        found = [summarise(runs, seconds / DAY, limit) for runs, seconds in records]
+        return max(found, key=lambda one: one.runs)._replace(tasks=found[0].tasks) if found else None
 
-    def _exported(self, job: Job) -> PastRuns | None:
+    def _exported(self, job: Job) -> _Record | None:
         if job.job_id is None or not job.location.file:
             return None
         export = Path(job.location.file).absolute().parent.parent
-        if export not in self._exports:
-            self._exports[export] = _coverage(export)
-        coverage, folder = self._exports[export], export / "runs" / str(job.job_id)
+        coverage, folder = self._coverage(export), export / "runs" / str(job.job_id)
         files = sorted(folder.glob("[!.]*.json")) if coverage else []
         errors: list[Finding] = []
         runs = [_past_run(found.run) for found in read_runs(*files, errors=errors) if found.run.start_time]
@@ -50,11 +51,10 @@ class Histories:
             return None
         (since, until, most), first = coverage, min(run.start for run in runs)
         # An export keeps only a job's newest runs, so a busy job's record begins later than was asked for.
-        return PastRuns(
-            runs, first if len(runs) >= most else min(since, first), max(until, *(r.end for r in runs))
-        )
+        since = first if len(runs) >= most else min(since, first)
+        return runs, max(until, *(run.end for run in runs)) - since
 
-    def _match(self, jobs: Collection[Job], timeline: Timeline) -> dict[str, PastRuns]:
+    def _match(self, jobs: Collection[Job], timeline: Timeline) -> dict[str, _Record]:
         """By id, or by name for a job whose spec has no id, such as a bundle's."""
         known: dict[int | str, list[TimelineJob]] = defaultdict(list)
         for listed in timeline.runs:
@@ -68,7 +68,7 @@ class Histories:
             matches = known.get(job.name if job.job_id is None else job.job_id, [])
             used.update(matches)
             if len(matches) == 1:
-                records[job.key] = PastRuns(timeline.runs[matches[0]], since, until)
+                records[job.key] = timeline.runs[matches[0]], until - since
             elif matches:
                 message = (
                     f"{len(matches)} jobs in the history have this {'name' if job.job_id is None else 'id'}, "

@@ -3,7 +3,6 @@
 import heapq
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from statistics import median
 from typing import Any, NamedTuple
 
@@ -51,23 +50,14 @@ class PastRun(NamedTuple):
         return self.code if self.code in LOST_TO_CAPACITY else _SKIPPED.get(self.result)
 
 
-class PastRuns(NamedTuple):
-    """One job's runs. The source lists every run from `since` to `until`."""
-
-    runs: Sequence[PastRun]
-    since: float
-    until: float
-
-
-@dataclass(frozen=True, slots=True)
-class History:
+class History(NamedTuple):
     """A summary of one job's runs. Durations are those of successful runs, if there are any."""
 
     runs: int
     days: float
     failed: int
-    skipped: Mapping[str, int]
-    queued: Mapping[str, int] | None
+    skipped: Counter[str]
+    queued: Counter[str] | None
     """Both count runs by the code of their reason. None: the source has no queue times."""
     longest_queue: float | None
     typical: float | None
@@ -92,32 +82,29 @@ class History:
         }
 
 
-def explained(counts: Mapping[str, int]) -> list[dict[str, Any]]:
+def explained(counts: Counter[str]) -> list[dict[str, Any]]:
     """Counts of runs by reason, the commonest first, each with the reason in words."""
-    return [
-        {"code": code, "runs": runs, "why": REASONS[code]} for code, runs in Counter(counts).most_common()
-    ]
+    return [{"code": code, "runs": runs, "why": REASONS[code]} for code, runs in counts.most_common()]
 
 
-def summarise(record: PastRuns, limit: int) -> History:
-    """Sum up a job's runs. `limit` is its `max_concurrent_runs`."""
-    worked = sorted((run for run in record.runs if not run.skipped), key=lambda run: run.start)
+def summarise(runs: Sequence[PastRun], days: float, limit: int) -> History:
+    """Sum up every run that a job had in so many `days`. `limit` is its `max_concurrent_runs`."""
+    worked = sorted((run for run in runs if not run.skipped), key=lambda run: run.start)
     ended = [run for run in worked if run.result]
     succeeded = [run for run in ended if run.result in SUCCEEDED]
     measured = succeeded or ended
-    waits = [run.queued for run in record.runs if run.queued is not None]
-    days = (record.until - record.since) / DAY
+    waits = [run.queued for run in runs if run.queued is not None]
     return History(
-        runs=len(record.runs),
+        runs=len(runs),
         days=days,
         failed=len(ended) - len(succeeded),
-        skipped=Counter(filter(None, (run.skipped for run in record.runs))),
+        skipped=Counter(filter(None, (run.skipped for run in runs))),
         queued=Counter(_queue_reasons(worked, limit)) if waits else None,
         longest_queue=max(waits, default=None),
         typical=median(run.seconds for run in measured) if measured else None,
         longest=max((run.seconds for run in ended), default=None),
         tasks=_typical_tasks(measured),
-        per_day=len(worked) / days if days and (len(record.runs) > 1 or days >= 7) else None,
+        per_day=len(worked) / days if days and (len(runs) > 1 or days >= 7) else None,
         last_week=[run.start for run in worked if run.start > worked[-1].start - 7 * DAY],
     )
 

@@ -33,7 +33,6 @@ def write_package(folder: Path, version: str) -> list[Path]:
 
     Wheels in `folder/wheels` are packed too, and then the install uses no network.
     """
-    check_version(version)
     requirements, plugins = folder / "requirements.txt", folder / "plugins.zip"
     wheels = {path.name: path.read_bytes() for path in (folder / "wheels").glob("*.whl")}
     if wheels:

@@ -16,11 +16,9 @@ def plan_csv(plan: Mapping[str, Any]) -> str:
     """A cell is empty where a column does not apply, and says `unknown` where its value is not known."""
     out = io.StringIO()
     writer = csv.writer(out)
-    for number, (key, job) in enumerate(plan["jobs"].items()):
-        row = _row(key, job)
-        if not number:
-            writer.writerow(row)
-        writer.writerow(map(_cell, row.values()))
+    rows = [_row(key, job) for key, job in plan["jobs"].items()]
+    writer.writerow(rows[0])
+    writer.writerows(map(_cell, row.values()) for row in rows)
     return out.getvalue()
 
 
