@@ -2,6 +2,8 @@
 
 import json
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from airflow_lakeflow.errors import InputError
@@ -28,12 +30,19 @@ def require_file_place(save: Path | None) -> None:
 
 def show_run(run: Run, save: Path | None, *, as_json: bool) -> None:
     """Print a run, then save it if asked."""
-    try:
+    document = run.to_api() if as_json or save else None
+    with saved_afterwards(document, save):
         if as_json:
-            print_json(run.to_api())
+            print_json(document)
         else:
             print(run_table(run, sys.stdout))
+
+
+@contextmanager
+def saved_afterwards(document: object, save: Path | None) -> Iterator[None]:
+    """A reader that closes the pipe early, such as `head`, must not cost the record of real work."""
+    try:
+        yield
     finally:
-        # A reader that closes the pipe early, such as `head`, must not cost the record of real work.
         if save:
-            write_atomically(save, json.dumps(run.to_api(), indent=1) + "\n")
+            write_atomically(save, json.dumps(document, indent=1) + "\n")

@@ -1,6 +1,9 @@
-"""Where commands refuse to write."""
+"""Where commands refuse to write, and what they must not lose."""
 
 import json
+import os
+import subprocess
+import sys
 
 import pytest
 
@@ -27,3 +30,13 @@ def test_the_spec_is_never_replaced(spec, command):
 def test_a_backfill_that_could_not_be_saved_does_not_start(spec, tmp_path):
     result = cli(*BACKFILL.split(), tmp_path / "nowhere" / "runs.json", spec)
     assert (result.status, result.out) == (2, "")
+
+
+@pytest.mark.parametrize("command", ["run --stub a --save", BACKFILL])
+def test_a_reader_that_leaves_early_does_not_cost_the_saved_runs(spec, tmp_path, command):
+    reading, writing = os.pipe()
+    os.close(reading)
+    arguments = [*command.split(), tmp_path / "saved.json", spec, "--json"]
+    subprocess.run([sys.executable, "-u", "-m", "airflow_lakeflow", *arguments], stdout=writing)
+    os.close(writing)
+    assert "SUCCESS" in (tmp_path / "saved.json").read_text()

@@ -8,7 +8,6 @@ from typing import Annotated
 from typer import Exit, Option
 
 from airflow_lakeflow.cli import options, times
-from airflow_lakeflow.files import write_atomically
 from airflow_lakeflow.semantics.retries import SERVERLESS_RETRIES
 from airflow_lakeflow.semantics.states import SUCCEEDED, Reading
 from airflow_lakeflow.terminal import print_findings, print_json
@@ -43,7 +42,7 @@ def command(
     Dates reach the job through parameters: --param run_date='{{backfill.iso_date}}'.
     """
     from airflow_lakeflow.cli.inputs import read_job, require_other_file
-    from airflow_lakeflow.cli.saved_runs import require_file_place
+    from airflow_lakeflow.cli.saved_runs import require_file_place, saved_afterwards
     from airflow_lakeflow.engine.backfill import Backfill, backfill_times
     from airflow_lakeflow.engine.scenarios.reader import scenario_from_flags
     from airflow_lakeflow.report.runs.backfill_matrix import announcement, backfill_matrix, print_progress
@@ -72,11 +71,10 @@ def command(
     stubs = dict.fromkeys(stub or ())
     runs = backfill.simulate(script) if scripted else backfill.run_locally(stubs, print_progress)
     document = {"runs": [run.to_api() for run in runs]} if as_json or save else None
-    if as_json:
-        print_json(document)
-    else:
-        print("\n" + backfill_matrix(runs, [task.task_key for task in found.ordered], sys.stdout))
-    if save:
-        write_atomically(save, json.dumps(document, indent=1) + "\n")
+    with saved_afterwards(document, save):
+        if as_json:
+            print_json(document)
+        else:
+            print("\n" + backfill_matrix(runs, [task.task_key for task in found.ordered], sys.stdout))
     if not scripted and any(run.state not in SUCCEEDED for run in runs):
         raise Exit(1)
