@@ -3,6 +3,7 @@
 import logging
 import random
 import time
+from base64 import b64decode
 from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property
 from itertools import count
@@ -127,6 +128,11 @@ class Client:
     def get_output(self, task_run_id: int) -> Json:
         """What one attempt at a task gave. The API refuses the id of a whole run."""
         return self.call("GET", "2.2/jobs/runs/get-output", {"run_id": task_run_id})
+
+    def download(self, path: str, form: str = "SOURCE") -> bytes:
+        """The content of a notebook or a workspace file."""
+        found = self.call("GET", "2.0/workspace/export", {"path": path, "format": form})
+        return b64decode(found.get("content", ""))
 
     def start_run(self, path: str, request: Mapping[str, Any]) -> int:
         """Launch a run. The request's `idempotency_token` makes it safe to repeat."""

@@ -1,8 +1,9 @@
 """What only a workspace can say: which job has a name, and what a bundle's placeholders stand for."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from fnmatch import fnmatchcase
+from functools import cache
 from typing import Any
 from urllib.parse import quote
 
@@ -10,7 +11,7 @@ from airflow_lakeflow.contract import JobFields
 from airflow_lakeflow.errors import LakeflowError
 from airflow_lakeflow.hooks.connection import connect
 from airflow_lakeflow.semantics.deploy_values import LISTINGS, can_look_up
-from airflow_lakeflow.workspace.api_error import ApiError
+from airflow_lakeflow.workspace.api_error import missing_ok
 from airflow_lakeflow.workspace.client import Json
 from airflow_lakeflow.workspace.user_names import short_names
 
@@ -24,7 +25,7 @@ class Workspace:
         self.client = connect(config.databricks_conn_id)
         self._placeholders = config.deploy_values
         self._pattern = re.compile("|".join(map(re.escape, config.deploy_values)) or "(?!)")
-        self._known: dict[str, str] = {}
+        self._value = cache(self._look_up)
 
     def fill(self, value: Any) -> Any:
         """A copy of a JSON value with each placeholder replaced."""
@@ -75,26 +76,18 @@ class Workspace:
     def saved_job(self, job_id: int | None, name: str) -> Json:
         """`jobs/get` of a job: by its id where there is one, otherwise by its name."""
         job_id = job_id or int(self.only_id("job", self.fill(name)))
-        try:
+        with missing_ok():
             return self.client.get_job(job_id)
-        except ApiError as error:
-            if not error.missing:
-                raise
         message = f"{self.client.url} has no job {job_id}. If it was made again, export and translate again."
         raise LakeflowError.of("job-not-found", message)
 
-    def _value(self, text: str) -> str:
-        if text not in self._known:
-            wanted = self._placeholders[text]
-            source, kind, field = wanted["source"], wanted.get("type", ""), wanted.get("field", "id")
-            if not can_look_up(source, kind, field):
-                raise LakeflowError.of(
-                    "deploy-value", f"{text} cannot be looked up. Put its value in the spec."
-                )
-            self._known[text] = self._ask(source, kind, self.fill(wanted.get("name", "")), field)
-        return self._known[text]
-
-    def _ask(self, source: str, kind: str, name: str, field: str) -> str:
+    def _look_up(self, placeholder: str) -> str:
+        wanted = self._placeholders[placeholder]
+        source, kind, field = wanted["source"], wanted.get("type", ""), wanted.get("field", "id")
+        if not can_look_up(source, kind, field):
+            message = f"{placeholder} cannot be looked up. Put its value in the spec."
+            raise LakeflowError.of("deploy-value", message)
+        name = self.fill(wanted.get("name", ""))
         if source == "current_user":
             return _user_field(self.client.call("GET", "2.0/preview/scim/v2/Me"), field)
         if source == "artifact":
@@ -106,16 +99,12 @@ class Workspace:
 
     def _artifact(self, glob: str) -> str:
         folder, _, pattern = glob.rpartition("/")
-        items: Iterable[Json]
-        try:
+        items: list[Json] = []
+        with missing_ok():
             if folder.startswith("/Volumes/"):
                 items = list(self.client.items(f"2.0/fs/directories{quote(folder)}", "contents"))
             else:
                 items = list(self.client.items("2.0/workspace/list", "objects", {"path": folder}))
-        except ApiError as error:
-            if not error.missing:
-                raise
-            items = ()
         names = sorted(item["path"].rpartition("/")[2] for item in items)
         found = [name for name in names if fnmatchcase(name, pattern)]
         if len(found) != 1:

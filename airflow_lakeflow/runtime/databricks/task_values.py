@@ -1,7 +1,7 @@
 """Carrying task values into and out of a submitted run."""
 
 import json
-from base64 import b64decode, b64encode
+from base64 import b64encode
 from collections.abc import Mapping, Sequence
 from functools import cache, cached_property
 from typing import Any
@@ -17,7 +17,7 @@ from airflow_lakeflow.semantics.references.values import TaskError
 from airflow_lakeflow.semantics.states import State
 from airflow_lakeflow.semantics.task_types import NOTEBOOK, SET_VALUES, SQL, task_type
 from airflow_lakeflow.workspace import bridge
-from airflow_lakeflow.workspace.api_error import ApiError
+from airflow_lakeflow.workspace.api_error import ApiError, missing_ok
 from airflow_lakeflow.workspace.client import Client, Json
 
 _READER = "airflow_lakeflow_bridge"
@@ -36,13 +36,9 @@ class _WorkspaceFiles:
         self.names = cache(self._names)
 
     def read(self, path: str) -> tuple[str, str] | None:
-        try:
-            found = self._client.call("GET", "2.0/workspace/export", {"path": path, "format": "SOURCE"})
-        except ApiError as error:
-            if error.missing:
-                return None
-            raise
-        return path.removesuffix(".ipynb"), b64decode(found.get("content", "")).decode("utf-8-sig", "replace")
+        with missing_ok():
+            return path.removesuffix(".ipynb"), self._client.download(path).decode("utf-8-sig", "replace")
+        return None
 
     def _names(self, folder: str) -> frozenset[str]:
         try:

@@ -1,11 +1,10 @@
 """Putting the bridge in a workspace. Nothing else in this package writes a file there."""
 
-from base64 import b64decode, b64encode
+from base64 import b64encode
 
 from airflow_lakeflow.errors import InputError, LakeflowError
-from airflow_lakeflow.workspace.api_error import ApiError
+from airflow_lakeflow.workspace.api_error import ApiError, missing_ok
 from airflow_lakeflow.workspace.bridge import is_bridge, source
-from airflow_lakeflow.workspace.client import Client
 from airflow_lakeflow.workspace.sdk_transport import sign_in
 
 
@@ -17,7 +16,9 @@ def install(path: str, profile: str | None = None, *, overwrite: bool = False) -
     client = sign_in(profile)
     notebook = {"format": "SOURCE", "language": "PYTHON", "content": b64encode(source().encode()).decode()}
     try:
-        found = _text_at(client, path)
+        found = None
+        with missing_ok():
+            found = client.download(path).decode("utf-8", "replace")
         if found and is_bridge(found):
             return f"The bridge is already at {path} in {client.url}."
         if found is None or overwrite:
@@ -28,13 +29,3 @@ def install(path: str, profile: str | None = None, *, overwrite: bool = False) -
     except ApiError as error:
         problem = f"{path} cannot be used. {error.message}"
     raise LakeflowError.of("bridge-not-installed", f"{client.url}: {problem}")
-
-
-def _text_at(client: Client, path: str) -> str | None:
-    try:
-        found = client.call("GET", "2.0/workspace/export", {"path": path, "format": "SOURCE"})
-    except ApiError as error:
-        if error.missing:
-            return None
-        raise
-    return b64decode(found.get("content", "")).decode("utf-8", "replace")

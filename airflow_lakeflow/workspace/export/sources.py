@@ -1,7 +1,6 @@
 """Which workspace files a job's tasks run, and where an export keeps each."""
 
 import posixpath
-from base64 import b64decode
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -47,9 +46,7 @@ def fetch_source(client: Client, path: str, staging: Path) -> Source:
     name = f"sources{path}{LANGUAGE_SUFFIXES.get(status.get('language', ''), '') if is_notebook else ''}"
     if (staging / name).is_file():
         return Source(name, (staging / name).read_bytes())
-    query = {"path": path, "format": "SOURCE" if is_notebook else "AUTO"}
-    answer = client.call("GET", "2.0/workspace/export", query)
-    return Source(name, b64decode(answer.get("content", "")))
+    return Source(name, client.download(path, "SOURCE" if is_notebook else "AUTO"))
 
 
 def run_targets(path: str, source: Source) -> Iterator[str]:
