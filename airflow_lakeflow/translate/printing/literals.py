@@ -25,9 +25,9 @@ def quoted(text: str) -> str:
 class Expressions:
     """Prints the values of one plan, and collects the imports that they need."""
 
-    def __init__(self, config: Call | None, folder: Path) -> None:
+    def __init__(self, config: Call, variables: Mapping[str, str], folder: Path) -> None:
         self.imports: dict[str, set[str]] = {}
-        self.variables: dict[str, str] = {}
+        self.variables = variables
         """The variable that holds each node."""
         self._config, self._folder = config, folder
 
@@ -37,11 +37,11 @@ class Expressions:
         self.imports.setdefault(module, set()).add(name.partition(".")[0])
         return name
 
-    def block(self, opening: str, items: Iterable[tuple[str, Any]], closing: str, indent: str) -> str:
-        """One labelled value per line."""
+    def call(self, function: str, keywords: Mapping[str, Any], indent: str = "") -> str:
+        """A call with one keyword argument per line."""
         inner = indent + "    "
-        lines = [f"{inner}{label}{self.value(item, inner, len(label))},\n" for label, item in items]
-        return f"{opening}\n{''.join(lines)}{indent}{closing}"
+        lines = [f"{inner}{key}={self.value(item, inner, len(key) + 1)},\n" for key, item in keywords.items()]
+        return f"{function}(\n{''.join(lines)}{indent})"
 
     def value(self, value: Any, indent: str = "", used: int = 0) -> str:
         """A value that starts `used` columns after the indent, on one line if it fits."""
@@ -68,7 +68,7 @@ class Expressions:
         return None
 
     def _atom(self, value: Any) -> str:
-        if value is self._config and value is not None:
+        if value is self._config:
             return CONFIG_VARIABLE
         if isinstance(value, float) and not isfinite(value):
             return f'float("{value}")'

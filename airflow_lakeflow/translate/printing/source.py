@@ -22,12 +22,10 @@ _NOT_IN_NAMES = re.compile(r"[^a-z0-9]+")
 def print_source(plan: Plan, folder: Path = Path()) -> str:
     """The DAG file for a plan that is not blocked. Local paths are written relative to `folder`."""
     assert plan.config, "a blocked job has no source"
-    printer = Expressions(plan.config, folder)
-    printer.variables = _variables(plan.nodes)
-    config = printer.block(f"{printer.name(plan.config.target)}(", _keywords(plan.config.keywords), ")", "")
-    arguments = _keywords({"dag_id": plan.dag_id, **plan.dag_arguments})
-    dag = printer.block(f"{printer.name('airflow:DAG')}(", arguments, ")", "")
-    tasks = "\n".join(_task(node, printer) for node in plan.nodes) or f"{_INDENT}pass\n"
+    printer = Expressions(plan.config, _variables(plan.nodes), folder)
+    config = printer.call(printer.name(plan.config.target), plan.config.keywords)
+    dag = printer.call(printer.name("airflow:DAG"), {"dag_id": plan.dag_id, **plan.dag_arguments})
+    tasks = "\n".join(_task(node, printer) for node in plan.nodes)
     edges = "".join(_edges(node, printer.variables) for node in plan.nodes if node.upstream)
     sections = (
         f'"""The Lakeflow job {plan.dag_id} as an Airflow DAG."""\n',
@@ -37,10 +35,6 @@ def print_source(plan: Plan, folder: Path = Path()) -> str:
         edges,
     )
     return "\n".join(filter(None, sections))
-
-
-def _keywords(arguments: Mapping[str, object]) -> list[tuple[str, object]]:
-    return [(f"{name}=", value) for name, value in arguments.items()]
 
 
 def _variables(nodes: list[Node]) -> dict[str, str]:
@@ -59,18 +53,18 @@ def _variables(nodes: list[Node]) -> dict[str, str]:
 
 
 def _task(node: Node, printer: Expressions) -> str:
-    items = _keywords({"task_id": node.id})
+    keywords: dict[str, object] = {"task_id": node.id}
     if node.role is not Role.OUTCOME or node.trigger_rule != "all_success":
-        items.append(("trigger_rule=", node.trigger_rule))
+        keywords["trigger_rule"] = node.trigger_rule
     if node.retries is not None:
-        items.append(("retries=", node.retries))
-    items += _keywords(node.arguments)
+        keywords["retries"] = node.retries
+    keywords |= node.arguments
     operator = printer.name(node.operator)
     if node.expand:
-        call = printer.block(f"{operator}.partial(", items, ")", _INDENT)
-        call += printer.block(".expand(", _keywords(node.expand), ")", _INDENT)
+        call = printer.call(f"{operator}.partial", keywords, _INDENT)
+        call += printer.call(".expand", node.expand, _INDENT)
     else:
-        call = printer.block(f"{operator}(", items, ")", _INDENT)
+        call = printer.call(operator, keywords, _INDENT)
     return f"{_comment(node.comment)}{_INDENT}{printer.variables[node.id]} = {call}\n"
 
 
