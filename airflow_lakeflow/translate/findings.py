@@ -54,16 +54,13 @@ def control_flow_findings(job: Job, selection: Selection) -> Iterator[Finding]:
             )
             yield job.finding("both-outcomes", Level.EXACT, message, task)
         for reference in find_references(task.body) if nested and not task.nested else ():
-            if (
-                reference.path[0] == "tasks"
-                and reference.path[2:3] == ("values",)
-                and reference.path[1] in nested
-            ):
-                message = (
-                    f"{reference.text} gives a list with one value per iteration, as Databricks documents. "
-                    "Some workspaces refuse to set task values inside a for each."
-                )
-                yield job.finding("iteration-values", Level.EXACT, message, task)
+            match reference.path:
+                case ("tasks", producer, "values", *_) if producer in nested:
+                    message = (
+                        f"{reference.text} gives a list with one value per iteration, as Databricks "
+                        "documents. Some workspaces refuse to set task values inside a for each."
+                    )
+                    yield job.finding("iteration-values", Level.EXACT, message, task)
     if job.tasks and all(selection.skips(key) for key in job.by_key):
         yield job.finding("all-disabled", Level.EXACT, "Every task is disabled, so a run does no work.")
 

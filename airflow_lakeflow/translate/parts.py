@@ -83,10 +83,8 @@ class WholeJob(Part):
 
     def nodes(self, config: Call, after: list[str]) -> list[Node]:
         """The one node."""
-        node_id, arguments = (
-            safe_id(self.job.key).replace(".", "_"),
-            {"job": config, **self.operator_arguments()},
-        )
+        node_id = safe_id(self.job.key).replace(".", "_")
+        arguments = {"job": config, **self.operator_arguments()}
         comment = "Lakeflow owns the job's edges and retries."
         return [
             Node(node_id, Role.TASK, self.operator, after, retries=0, arguments=arguments, comment=comment)

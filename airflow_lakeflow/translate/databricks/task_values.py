@@ -3,7 +3,8 @@
 import os
 from collections import defaultdict
 from collections.abc import Iterator
-from functools import cache, cached_property
+from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -32,13 +33,11 @@ class _LocalFiles:
 
     def _read(self, path: str) -> tuple[str, str] | None:
         file = find_file(path, None, self._job.root, self._job.workspace_root)
-        try:
+        with suppress(OSError):
             if file and file.stat().st_size <= MAX_BYTES:
                 text = file.read_text("utf-8-sig", "replace")
                 # UTF-16 would hide every word of the file.
                 return None if "\0" in text else (file.as_posix(), text)
-        except OSError:
-            pass
         return None
 
     def _names(self, folder: str) -> frozenset[str]:
@@ -55,6 +54,8 @@ class ValuePlan:
         self._job, self._tasks, self._references = job, tasks, references
         self.arguments: dict[str, dict[str, Any]] = defaultdict(dict)
         """`LakeflowTaskOperator`'s bridge arguments, by task key."""
+        self._by_key = {task.task_key: task for task in job.all_tasks()}
+        self._files = _LocalFiles(job)
         self._code: dict[str, Uses] = {}
 
     def plan(self) -> Iterator[Finding]:
@@ -81,14 +82,6 @@ class ValuePlan:
                 "bridge`."
             )
             yield job.finding("bridge", Level.EXACT, message)
-
-    @cached_property
-    def _by_key(self) -> dict[str, Task]:
-        return {task.task_key: task for task in self._job.all_tasks()}
-
-    @cached_property
-    def _files(self) -> _LocalFiles:
-        return _LocalFiles(self._job)
 
     def _follow_references(self) -> None:
         for reference in self._references:
@@ -170,12 +163,13 @@ class ValuePlan:
             return find_uses((root / task.local_file).as_posix(), self._files, roots)
         from airflow_lakeflow.spec.code.wheels import find_entry_point
 
-        entry = find_entry_point(task.body.get("package_name", ""), task.body.get("entry_point", ""), root)
-        module = entry.target.partition(":")[0].replace(".", "/") if entry else ""
-        for folder in entry.paths if entry else ():
-            for file in (f"{folder}/{module}.py", f"{folder}/{module}/__init__.py"):
-                if self._files.read(file):
-                    return find_uses(file, self._files, entry.paths if entry else ())
+        package, name = task.body.get("package_name", ""), task.body.get("entry_point", "")
+        if entry := find_entry_point(package, name, root):
+            module = entry.target.partition(":")[0].replace(".", "/")
+            for folder in entry.paths:
+                for file in (f"{folder}/{module}.py", f"{folder}/{module}/__init__.py"):
+                    if self._files.read(file):
+                        return find_uses(file, self._files, entry.paths)
         return _UNKNOWN
 
     def _bridge_tasks(self, key: str) -> int:

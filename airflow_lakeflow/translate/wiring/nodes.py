@@ -1,6 +1,7 @@
 """The nodes of `mode="tasks"`: one for each Lakeflow task, with what if/else and for each need around it."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from typing import Any
 
 from airflow_lakeflow.contract import LoopPart, Role, part_id
@@ -21,25 +22,20 @@ _AIRFLOW_OWNS = frozenset(
 )
 
 
+@dataclass
 class TaskNodes:
     """Builds the nodes of one job. `extra` gives further arguments for a working task's operator."""
 
-    def __init__(
-        self,
-        job: Job,
-        options: Options,
-        selection: Selection,
-        config: Call,
-        extra: Callable[[Task], Mapping[str, Any]],
-    ) -> None:
-        self._job, self._options, self._selection = job, options, selection
-        self._config, self._extra = config, extra
+    job: Job
+    options: Options
+    selection: Selection
+    config: Call
+    extra: Callable[[Task], Mapping[str, Any]]
 
     def build(self, reading: Reading, guard: str | None) -> list[Node]:
         """All the nodes. See `Wiring` for `guard`."""
-        job = self._job
-        wiring = Wiring(job, self._selection, reading, guard)
-        for task in job.ordered:
+        wiring = Wiring(self.job, self.selection, reading, guard)
+        for task in self.job.ordered:
             first_gate, rule = len(wiring.nodes), wiring.rule(task)
             wiring.nodes += self._nodes(task, rule)
             own = next(node for node in wiring.nodes[first_gate:] if node.id not in wiring.shared)
@@ -50,15 +46,15 @@ class TaskNodes:
 
     def step(self, node_id: str, operator: str, upstream: list[str], comment: str = "", **more: Any) -> Node:
         """A small worker task of our own."""
-        arguments = {"job": self._config, **more}
+        arguments = {"job": self.config, **more}
         return Node(
             node_id, Role.STEP, f"{_OPERATORS}.{operator}", upstream, arguments=arguments, comment=comment
         )
 
     def _nodes(self, task: Task, rule: NodeRule) -> list[Node]:
         key = task.task_key
-        if self._selection.skips(key):
-            why = "Left out by --only." if key in self._selection.left_out else "Disabled in Lakeflow."
+        if self.selection.skips(key):
+            why = "Left out by --only." if key in self.selection.left_out else "Disabled in Lakeflow."
             nodes = [self.step(key, "disabled:LakeflowDisabledOperator", [], f"{why} It skips itself.")]
             nodes[0].role = Role.DISABLED
         elif task.is_condition:
@@ -82,8 +78,8 @@ class TaskNodes:
             for name, value in task.settings.items()
             if name not in _AIRFLOW_OWNS and (value or name == task.type)
         }
-        arguments = {"job": self._config, "settings": settings, **self._extra(task)}
-        retries = retry_policy(task.settings, self._options.serverless_retries).retries
+        arguments = {"job": self.config, "settings": settings, **self.extra(task)}
+        retries = retry_policy(task.settings, self.options.serverless_retries).retries
         written = task.settings.get("max_retries", 0)
         comment = "max_retries is -1: no limit." if written < 0 else ""
         if retries and not written:
@@ -97,42 +93,27 @@ class TaskNodes:
         return node
 
     def _loop(self, task: Task, nested: Task) -> list[Node]:
-        key = task.task_key
-        timeout = (
-            {"timeout_seconds": task.settings["timeout_seconds"]}
-            if task.settings.get("timeout_seconds")
-            else {}
-        )
-        inputs = self.step(
-            part_id(key, LoopPart.INPUTS),
-            "for_each:LakeflowInputsOperator",
-            [],
-            f"For each: {key} below shows the result of the whole loop.",
-            inputs=task.body["inputs"],
-            **timeout,
-        )
+        key, written = task.task_key, task.body["inputs"]
+        inputs_id, pages_id = part_id(key, LoopPart.INPUTS), part_id(key, LoopPart.PAGES)
+        comment = f"For each: {key} below shows the result of the whole loop."
+        inputs = self.step(inputs_id, "for_each:LakeflowInputsOperator", [], comment, inputs=written)
+        if timeout := task.settings.get("timeout_seconds"):
+            inputs.arguments["timeout_seconds"] = timeout
+        steps, expand = [inputs], {"slot": Output(inputs_id)}
+        if _may_exceed_map_length(written):
+            comment = "Mapping over pages and slots allows more items than [core] max_map_length."
+            steps.append(self.step(pages_id, "for_each:LakeflowPagesOperator", [inputs_id], comment))
+            expand = {"page": Output(pages_id), **expand}
         iteration = self._work(
             part_id(key, LoopPart.ITERATION), Role.ITERATION, "for_each:LakeflowIterationOperator", nested
         )
-        iteration.arguments |= {
-            "task_key": nested.task_key,
-            "max_active_tis_per_dagrun": concurrency(task.body),
-        }
-        iteration.upstream, iteration.expand = [inputs.id], {"slot": Output(inputs.id)}
-        pages = []
-        if _may_exceed_map_length(task.body["inputs"]):
-            comment = "Mapping over pages and slots allows more items than [core] max_map_length."
-            pages = [
-                self.step(
-                    part_id(key, LoopPart.PAGES), "for_each:LakeflowPagesOperator", [inputs.id], comment
-                )
-            ]
-            iteration.upstream.append(pages[0].id)
-            iteration.expand = {"page": Output(pages[0].id), **iteration.expand}
+        iteration.arguments["task_key"] = nested.task_key
+        iteration.arguments["max_active_tis_per_dagrun"] = concurrency(task.body)
+        iteration.upstream, iteration.expand = [step.id for step in steps], expand
         done = gate(part_id(key, LoopPart.DONE), "all_done", [iteration.id])
-        join = self.step(key, "for_each:LakeflowLoopOperator", [inputs.id, done.id])
+        join = self.step(key, "for_each:LakeflowLoopOperator", [inputs_id, done.id])
         join.role, join.retries = Role.LOOP, 0
-        return [inputs, *pages, iteration, done, join]
+        return [*steps, iteration, done, join]
 
 
 def _may_exceed_map_length(inputs: str) -> bool:
