@@ -3,19 +3,18 @@
 import heapq
 import time
 from collections.abc import Callable
+from dataclasses import dataclass
 from itertools import count
 from queue import Empty, SimpleQueue
 
 Callback = Callable[[], object]
 
 
+@dataclass(slots=True, eq=False)
 class Timer:
     """A callback that is due at some time."""
 
-    __slots__ = ("callback",)
-
-    def __init__(self, callback: Callback) -> None:
-        self.callback: Callback | None = callback
+    callback: Callback | None
 
     def cancel(self) -> None:
         """Keep the callback from running."""

@@ -12,12 +12,8 @@ _ALLOW_TOP_LEVEL_AWAIT = 0x2000
 """`ast.PyCF_ALLOW_TOP_LEVEL_AWAIT`, without the cost of importing `ast`."""
 
 
-def run_notebook(path: Path, namespace: dict[str, Any], dbutils: DBUtils) -> None:
-    """Run every cell. `dbutils.notebook.exit` leaves by raising `NotebookExit`."""
-    _run_cells(path, namespace, dict(namespace), dbutils)
-
-
-def _run_cells(path: Path, namespace: dict[str, Any], fresh: dict[str, Any], dbutils: DBUtils) -> None:
+def run_notebook(path: Path, namespace: dict[str, Any], fresh: dict[str, Any], dbutils: DBUtils) -> None:
+    """Run every cell. A restart of Python resets `namespace` to `fresh`. An exit raises `NotebookExit`."""
     for cell in read_cells(path):
         if cell.kind == "python":
             _run_python(cell, namespace)
@@ -27,7 +23,7 @@ def _run_cells(path: Path, namespace: dict[str, Any], fresh: dict[str, Any], dbu
             target = run_target(cell, dbutils.notebook.root, dbutils.notebook.workspace_root)
             with dbutils.widgets.given(dict(cell.arguments)):
                 try:
-                    _run_cells(target, namespace, fresh, dbutils)
+                    run_notebook(target, namespace, fresh, dbutils)
                 except NotebookExit as stop:
                     # It ends only the notebook that `%run` named.
                     print(f"Notebook exited: {stop.value}")

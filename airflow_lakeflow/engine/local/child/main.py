@@ -81,7 +81,7 @@ def _run(program: dict[str, Any], dbutils: DBUtils, scratch: Path) -> None:
     if program["kind"] == "notebook_task":
         from airflow_lakeflow.engine.local.child.cells import run_notebook
 
-        run_notebook(Path(program["file"]), vars(module), dbutils)
+        run_notebook(Path(program["file"]), vars(module), dict(vars(module)), dbutils)
     elif "file" in program:
         module.__file__ = program["file"]
         exec(compile(Path(program["file"]).read_bytes(), program["file"], "exec"), vars(module))
