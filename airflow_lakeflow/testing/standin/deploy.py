@@ -14,6 +14,15 @@ from airflow_lakeflow.testing.standin.api.messages import read_body
 from airflow_lakeflow.testing.standin.api.objects import KINDS, ObjectsApi
 from airflow_lakeflow.workspace.user_names import short_names
 
+_RESOURCES = {
+    "alerts": "alert_v2",
+    "cluster_policies": "cluster_policy",
+    "clusters": "cluster",
+    "dashboards": "dashboard",
+    "instance_pools": "instance_pool",
+    "pipelines": "pipeline",
+    "sql_warehouses": "warehouse",
+}
 _LANGUAGES = {suffix: language for language, suffix in LANGUAGE_SUFFIXES.items()}
 
 
@@ -23,7 +32,7 @@ class Deployer:
     def __init__(self, jobs: JobsApi, files: FilesApi, objects: ObjectsApi, user: str) -> None:
         self._jobs, self._files, self._objects, self._user = jobs, files, objects, user
         self._job_ids: dict[tuple[object, ...], int] = {}
-        self._object_ids: dict[tuple[object, str], str] = {}
+        self._object_ids: dict[tuple[str, str], str] = {}
         self._uploaded: set[tuple[Path, str]] = set()
 
     def deploy(self, job: Job) -> int:
@@ -58,11 +67,10 @@ class Deployer:
         if wanted.source == "artifact":
             self._files.put(path := name.replace("*", "built"), b"")
             return path
-        # A resource and a lookup name their kind differently, and may mean the same object.
-        identity = KINDS.get(wanted.type, wanted.type), name
-        if identity not in self._object_ids:
-            self._object_ids[identity] = self._create(wanted.type, name, job)
-        return self._object_ids[identity]
+        kind = _RESOURCES.get(wanted.type, wanted.type)
+        if (kind, name) not in self._object_ids:
+            self._object_ids[kind, name] = self._create(kind, name, job)
+        return self._object_ids[kind, name]
 
     def _create(self, kind: str, name: str, job: Job) -> str:
         if kind not in ("job", "jobs"):

@@ -4,17 +4,38 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
-from airflow_lakeflow.semantics.deploy_values import LISTINGS, Listing
 from airflow_lakeflow.testing.standin.api.messages import ApiError, Request, Routes, page, present
 from airflow_lakeflow.workspace.client import Json
 
-KINDS = {kind: listing for kind, listing in LISTINGS.items() if listing != LISTINGS["job"]}
-"""All that a bundle can look up but jobs, which have an API of their own."""
-KINDS["alert_v2"] = KINDS["alerts"]  # A second name, after the SDK's `alerts_v2`.
 
-_UNPAGED = {KINDS[kind] for kind in ("cluster_policy", "instance_pool", "service_principal", "warehouse")}
+class _Kind(NamedTuple):
+    path: str
+    array: str
+    id: str
+    name: str
+    paged: bool = True
+
+
+KINDS = {
+    "alert": _Kind("2.0/sql/alerts", "results", "id", "display_name"),
+    "alert_v2": _Kind("2.0/alerts", "alerts", "id", "display_name"),
+    "cluster": _Kind("2.1/clusters/list", "clusters", "cluster_id", "cluster_name"),
+    "cluster_policy": _Kind("2.0/policies/clusters/list", "policies", "policy_id", "name", False),
+    "dashboard": _Kind("2.0/lakeview/dashboards", "dashboards", "dashboard_id", "display_name"),
+    "instance_pool": _Kind(
+        "2.0/instance-pools/list", "instance_pools", "instance_pool_id", "instance_pool_name", False
+    ),
+    "metastore": _Kind("2.1/unity-catalog/metastores", "metastores", "metastore_id", "name"),
+    "notification_destination": _Kind("2.0/notification-destinations", "results", "id", "display_name"),
+    "pipeline": _Kind("2.0/pipelines", "statuses", "pipeline_id", "name"),
+    "query": _Kind("2.0/sql/queries", "results", "id", "display_name"),
+    "service_principal": _Kind(
+        "2.0/preview/scim/v2/ServicePrincipals", "Resources", "applicationId", "displayName", False
+    ),
+    "warehouse": _Kind("2.0/sql/warehouses", "warehouses", "id", "name", False),
+}
 _PAGE = 25
 _FILTER = re.compile(r"""\w+ (LIKE|eq) (['"])(.*)\2""", re.IGNORECASE)
 
@@ -24,34 +45,33 @@ class ObjectsApi:
 
     def __init__(self, ids: Iterator[int], user: str) -> None:
         self._ids, self._user = ids, user
-        self._objects: dict[Listing, list[Json]] = defaultdict(list)
+        self._objects: dict[str, list[Json]] = defaultdict(list)
 
     def routes(self) -> Routes:
         """The handlers."""
         me = {"id": "1", "userName": self._user, "displayName": self._user, "active": True}
-        lists: Routes = {f"GET {listing.path}": partial(self._list, listing) for listing in KINDS.values()}
+        lists: Routes = {f"GET {kind.path}": partial(self._list, name) for name, kind in KINDS.items()}
         return lists | {"GET 2.0/preview/scim/v2/Me": lambda _: me}
 
     def add(self, kind: str, name: str, **fields: Any) -> str:
         """Store an object and return its id."""
-        listing = KINDS[kind]
-        stored = {listing.id: f"{next(self._ids):016x}", listing.name: name, **fields}
+        stored = {KINDS[kind].id: f"{next(self._ids):016x}", KINDS[kind].name: name, **fields}
         if kind == "service_principal":
             stored.setdefault("id", str(next(self._ids)))
-        self._objects[listing].append(stored)
-        return str(stored[listing.id])
+        self._objects[kind].append(stored)
+        return str(stored[KINDS[kind].id])
 
-    def _list(self, listing: Listing, request: Request) -> Json:
-        items = self._objects[listing]
+    def _list(self, name: str, request: Request) -> Json:
+        kind, items = KINDS[name], self._objects[name]
         if text := request.text("filter", ""):
             pattern = _name_pattern(text)
-            items = [item for item in items if re.fullmatch(pattern, item[listing.name])]
-        if listing in _UNPAGED:
-            return present({listing.array: items[request.number("startIndex", 1) - 1 :]})
+            items = [item for item in items if re.fullmatch(pattern, item[kind.name])]
+        if not kind.paged:
+            return present({kind.array: items[request.number("startIndex", 1) - 1 :]})
         shown, more = page(
             request, items, request.number("page_size", request.number("max_results", 0)) or _PAGE
         )
-        return present({listing.array: shown, **more})
+        return present({kind.array: shown, **more})
 
 
 def _name_pattern(text: str) -> str:
