@@ -54,6 +54,7 @@ def build(draft: Draft, started: dict[str, Job]) -> Job:
         root=draft.root,
         workspace_root=draft.workspace_root,
         bundle=draft.bundle,
+        shared_key=draft.shared_key,
         target=draft.target,
         deploy_values=draft.deploy_values,
         findings=_keyed(draft, draft.findings),
@@ -92,7 +93,7 @@ def _separate_keys(drafts: list[Draft]) -> None:
             key = f"{stem}-{repeats[stem]}"
         message = f"The job at {holder.location} has the key {draft.key!r} too, so this one is {key!r}."
         draft.note("duplicate-job-key", message)
-        draft.key = key
+        draft.key, draft.shared_key = key, draft.key
         taken.add(key)
 
 

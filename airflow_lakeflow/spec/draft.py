@@ -42,6 +42,7 @@ class Draft:
     root: Path | None = None
     workspace_root: str | None = None
     bundle: str | None = None
+    shared_key: str | None = None
     target: str | None = None
     deploy_values: dict[str, DeployValue] = field(default_factory=dict)
     group: Path | None = None

@@ -94,6 +94,8 @@ class Job(BaseModel, frozen=True, defer_build=True):
     """Where a bundle deploys `root` to."""
     bundle: str | None = None
     """The name of the bundle that defines the job."""
+    shared_key: str | None = None
+    """The key as it is written, where another job has it too and `key` is therefore a longer one."""
     target: str | None = None
     deploy_values: SkipValidation[Mapping[str, DeployValue]] = {}
     """Each placeholder in the settings, written in full as `${...}`."""

@@ -64,5 +64,7 @@ class Options:
             raise InputError.of(
                 "bad-option", f"serverless_retries is {self.serverless_retries!r}; use 0 to 3."
             )
+        if isinstance(self.only, str):
+            object.__setattr__(self, "only", (self.only,))
         if not isinstance(self.stubs, Mapping):
             object.__setattr__(self, "stubs", dict.fromkeys(self.stubs))

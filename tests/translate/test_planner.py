@@ -115,3 +115,7 @@ def test_a_task_field_that_is_unknown_fails_its_task_locally_and_is_left_to_lake
     assert plan_job(unknown, Options(mode="job")).nodes
     assert local_plan(unknown).nodes
     assert simulate(unknown).states == {"a": "SUCCESS", "b": "FAILED"}
+
+
+def test_only_may_be_one_key():
+    assert Options(only="load") == Options(only=("load",))

@@ -125,12 +125,13 @@ def _set_status(job: Job, moved: list[JobTrigger], status: str) -> list[Todo]:
 
 
 def _bundle_edit(job: Job, moved: list[JobTrigger], status: str, what: str) -> Todo:
+    key = job.shared_key or job.key
     if moved[0].field == "triggers":
         # A target's list is appended to the job's, so an entry cannot be overridden from there.
-        where = " and ".join(f"resources.jobs.{job.key}.{trigger.path}" for trigger in moved)
+        where = " and ".join(f"resources.jobs.{key}.{trigger.path}" for trigger in moved)
         place = f" ({job.location})" if job.location.file else ""
         return Todo(f"{what}: set this in {where}{place}.", f"pause_status: {status}")
-    path = [*(("targets", job.target) if job.target else ()), "resources", "jobs", job.key]
+    path = [*(("targets", job.target) if job.target else ()), "resources", "jobs", key]
     lines = [f"{'  ' * depth}{_yaml_key(name)}:" for depth, name in enumerate(path)]
     indent = "  " * len(path)
     for field in dict.fromkeys(trigger.field for trigger in moved):

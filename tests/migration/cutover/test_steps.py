@@ -114,3 +114,15 @@ def test_a_blocked_calendar_gets_no_steps(exported):
     tasks = [task("a"), task("b")]
     result = cli("cutover", exported(continuous={"task_retry_mode": "ON_FAILURE"}, tasks=tasks))
     assert (result.status, result.out) == (1, "")
+
+
+def test_a_job_whose_key_another_bundle_has_too_is_paused_under_its_own_key(tmp_path):
+    for name in "xy":
+        jobs = {"etl": job_settings(task("a"), schedule=cron("0 0 6 * * ?"))}
+        (tmp_path / name).mkdir()
+        config = {"bundle": {"name": name}, "resources": {"jobs": jobs}}
+        (tmp_path / name / "databricks.yml").write_text(json.dumps(config))
+    result = cli("cutover", tmp_path / "x", tmp_path / "y", "--job", "etl-y", "--json")
+    [edit] = (step["code"] for step in result.json["jobs"]["etl-y"]["steps"] if "PAUSED" in step["code"])
+    assert "    etl:" in edit
+    assert "etl-y" not in edit

@@ -5,6 +5,7 @@ import json
 import os
 import sys
 from pathlib import Path
+from unittest.mock import Mock
 
 import pytest
 
@@ -251,8 +252,13 @@ def test_a_profile_gives_the_workspace(standin, out, tmp_path, monkeypatch):
     monkeypatch.delenv("DATABRICKS_TOKEN")
     (tmp_path / "databrickscfg").write_text(f"[prod]\nhost = {standin.url}\ntoken = {standin.token}\n")
 
-    assert "[no-credentials]" in cli("export", "-o", out, "-p", "typo").err
     assert cli("export", "-o", out, "-p", "prod").status == 0
+
+
+def test_without_a_workspace_it_says_how_to_name_one(out, monkeypatch):
+    monkeypatch.setattr("databricks.sdk.core.Config", Mock(side_effect=ValueError("no host")))
+    result = cli("export", "-o", out, "-p", "typo")
+    assert (result.status, "[no-credentials]" in result.err, "--profile" in result.err) == (2, True, True)
 
 
 def test_a_wrong_token_is_not_shown_and_nothing_is_written(standin, out, monkeypatch):
