@@ -50,7 +50,12 @@ Stubs = Annotated[
 OutputFolder = Annotated[Path, Option("--output", "-o", metavar="DIR", help="The folder to write into.")]
 AsJson = Annotated[bool, Option("--json", help="Print JSON on standard output.")]
 ModeOption = Annotated[
-    Mode, Option("--mode", help="tasks: Airflow owns edges and retries. job: Lakeflow does, in one task.")
+    Mode,
+    Option(
+        "--mode",
+        help="tasks: Airflow runs each task. mirror: Lakeflow runs the job, and Airflow shows each task. "
+        "job: the same, shown as one task.",
+    ),
 ]
 BackendOption = Annotated[Backend, Option("--backend", help="Where the tasks' code runs.")]
 CalendarOption = Annotated[CalendarOwner, Option("--calendar", help="Which side starts scheduled runs.")]

@@ -7,7 +7,7 @@ from airflow_lakeflow.contract import BACKENDS, Role
 from airflow_lakeflow.operators.base import LakeflowOperator, own_arguments
 from airflow_lakeflow.operators.config import JobConfig
 from airflow_lakeflow.operators.links import RUN_LINKS
-from airflow_lakeflow.semantics.task_types import task_type
+from airflow_lakeflow.semantics.task_types import type_label
 
 
 class LakeflowTaskOperator(LakeflowOperator):
@@ -70,7 +70,7 @@ class LakeflowTaskOperator(LakeflowOperator):
     @property
     def kind(self) -> str:  # type: ignore[override]
         """The task's type."""
-        return (task_type(self.settings) or "task").removesuffix("_task").replace("_", " ")
+        return type_label(self.settings)
 
     def execute(self, context: Any) -> None:
         """Make one attempt."""

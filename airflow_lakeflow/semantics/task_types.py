@@ -34,3 +34,8 @@ def is_serverless(settings: Mapping[str, Any]) -> bool:
     if kind not in _NEED_COMPUTE or any(name in settings for name in CLUSTER_FIELDS):
         return False
     return not (kind == NOTEBOOK and "warehouse_id" in settings[kind])
+
+
+def type_label(settings: Mapping[str, Any]) -> str:
+    """The task's type in words, as in "for each"."""
+    return (task_type(settings) or "task").removesuffix("_task").replace("_", " ")

@@ -11,9 +11,10 @@ from airflow_lakeflow.semantics.states import Reading
 
 
 class Mode(StrEnum):
-    """Which side owns the edges and the retries: Airflow (`tasks`) or Lakeflow (`job`)."""
+    """Which side owns the edges and the retries: Airflow (`tasks`) or Lakeflow (the others)."""
 
     TASKS = "tasks"
+    MIRROR = "mirror"
     JOB = "job"
 
 
@@ -30,7 +31,7 @@ class CalendarOwner(StrEnum):
     AIRFLOW = "airflow"
     LAKEFLOW = "lakeflow"
     ALL = "all"
-    """Airflow, and for data triggers too in `mode="job"`, where they otherwise stay with Lakeflow."""
+    """Airflow, and for data triggers too outside `mode="tasks"`, where they otherwise stay with Lakeflow."""
 
 
 @dataclass(frozen=True)
@@ -60,6 +61,12 @@ class Options:
                 object.__setattr__(self, name, kind(value))
             elif (name, value) != ("excluded", None):
                 raise InputError.of("bad-option", f"{name} is {value!r}; use one of {', '.join(kind)}.")
+        if (self.mode, self.backend) == (Mode.MIRROR, Backend.LOCAL):
+            message = (
+                'mode="mirror" watches a saved job, which the local backend does not have. To try it without '
+                "a workspace, point the connection at `airflow-lakeflow serve`."
+            )
+            raise InputError.of("bad-option", message)
         if self.serverless_retries not in range(4):
             raise InputError.of(
                 "bad-option", f"serverless_retries is {self.serverless_retries!r}; use 0 to 3."

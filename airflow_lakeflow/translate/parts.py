@@ -32,6 +32,7 @@ class Part(ABC):
     tags: tuple[str, ...] = ("lakeflow",)
     comment = ""
     takes_stubs = False
+    end_operator = "airflow_lakeflow.operators.end:LakeflowEndOperator"
 
     def __init__(self, job: Job, options: Options, selection: Selection) -> None:
         self.job, self.options, self.selection = job, options, selection

@@ -10,6 +10,7 @@ from airflow_lakeflow.findings import Finding, Level, verdict
 from airflow_lakeflow.semantics.selection import select
 from airflow_lakeflow.spec.code.runnable import stub_targets
 from airflow_lakeflow.spec.model import Job
+from airflow_lakeflow.translate.databricks.mirror import DatabricksMirror
 from airflow_lakeflow.translate.databricks.planner import DatabricksJob, DatabricksTasks
 from airflow_lakeflow.translate.local import LocalJob, LocalTasks
 from airflow_lakeflow.translate.options import Backend, Mode, Options
@@ -22,6 +23,7 @@ from airflow_lakeflow.wording import suggest
 
 _PARTS: dict[tuple[Backend, Mode], type[Part]] = {
     (Backend.DATABRICKS, Mode.TASKS): DatabricksTasks,
+    (Backend.DATABRICKS, Mode.MIRROR): DatabricksMirror,
     (Backend.DATABRICKS, Mode.JOB): DatabricksJob,
     (Backend.LOCAL, Mode.TASKS): LocalTasks,
     (Backend.LOCAL, Mode.JOB): LocalJob,
@@ -81,7 +83,7 @@ def plan_job(
     body = part.nodes(plan.config, entry)
     if group or part.can_hide_a_cancel:
         tail.append(gate(EXIT, "all_success", [], "A cancel skips this, which tells the end of it."))
-    plan.nodes = [*head, *body, *_ending(plan.config, entry, body, tail)]
+    plan.nodes = [*head, *body, *_ending(part.end_operator, plan.config, entry, body, tail)]
     return plan
 
 
@@ -138,13 +140,13 @@ def _with_config(nodes: list[Node], config: Call) -> list[Node]:
     ]
 
 
-def _ending(config: Call, entry: list[str], body: list[Node], tail: list[Node]) -> list[Node]:
+def _ending(operator: str, config: Call, entry: list[str], body: list[Node], tail: list[Node]) -> list[Node]:
     """The node that judges the run, the nodes that follow the job's result, and the DAG's last leaf."""
     inner = {upstream for node in body for upstream in node.upstream}
     end = Node(
         END,
         Role.END,
-        "airflow_lakeflow.operators.end:LakeflowEndOperator",
+        operator,
         [*(node.id for node in body if node.id not in inner), *entry],
         "all_done_setup_success",
         arguments={"job": config},

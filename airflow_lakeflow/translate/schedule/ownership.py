@@ -75,8 +75,10 @@ def divide_triggers(job: Job, options: Options, watchers: Watchers | None = None
 def _stays(job: Job, trigger: JobTrigger, options: Options, watchers: Watchers) -> Finding | None:
     if options.calendar is CalendarOwner.LAKEFLOW:
         reason = 'calendar="lakeflow" was asked for'
-    elif options.mode is Mode.JOB and trigger.kind not in CLOCKS and not _asked_to_move(trigger, options):
-        reason = 'in mode="job" Airflow takes only the clock'
+    elif (
+        options.mode is not Mode.TASKS and trigger.kind not in CLOCKS and not _asked_to_move(trigger, options)
+    ):
+        reason = f'in mode="{options.mode}" Airflow takes only the clock'
     elif obstacle := _obstacle(job, trigger, options, watchers):
         message = f"The {trigger} cannot move to Airflow, as {obstacle}. It stays with Lakeflow. {_KEEP}"
         return job.finding("trigger-cannot-move", Level.DIFFERS, message)

@@ -1,0 +1,59 @@
+"""The tasks of `mode="mirror"`."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from airflow.triggers.base import StartTriggerArgs
+
+from airflow_lakeflow.contract import Role
+from airflow_lakeflow.operators.base import LakeflowStepOperator
+from airflow_lakeflow.operators.config import JobConfig
+from airflow_lakeflow.operators.links import RUN_LINKS
+
+
+class LakeflowLaunchOperator(LakeflowStepOperator):
+    """Starts the saved job once, and returns the run's id. Clearing it makes a new run."""
+
+    kind = "start"
+    operator_extra_links = RUN_LINKS
+
+    def execute(self, context: Any) -> int:
+        """Launch the run, or find it again."""
+        from airflow_lakeflow.runtime.mirror.launch import launch
+
+        return launch(self, context)
+
+
+class LakeflowMirrorOperator(LakeflowStepOperator):
+    """Watches the Lakeflow task whose key is its `task_id`, and ends as that does. Clearing it repairs it.
+
+    It starts in the triggerer and ends on a worker, so it takes one process and its callbacks fire.
+
+    :param job: the job's shared configuration.
+    :param kind: the Lakeflow task's type, to show in the graph.
+    """
+
+    role = Role.MIRROR
+    ui_color = "#dceaf7"
+    operator_extra_links = RUN_LINKS
+
+    def __init__(self, *, job: JobConfig, kind: str = "task", **kwargs: Any) -> None:
+        super().__init__(job=job, **kwargs)
+        self.kind = kind
+        if job.deferrable:
+            self.start_from_trigger = True
+            self.start_trigger_args = StartTriggerArgs(
+                trigger_cls="airflow_lakeflow.triggers.mirror.LakeflowTaskTrigger",
+                trigger_kwargs={"databricks_conn_id": job.databricks_conn_id, "task_key": self.task_key},
+                next_method="execute_complete",
+            )
+
+    def execute(self, context: Any) -> Any:
+        """Look at the task, where the try did not start in the triggerer."""
+        return self.execute_complete(context, None)
+
+    def execute_complete(self, context: Any, event: Mapping[str, Any] | None = None) -> Any:
+        """End as the task did, or have it repaired. An if/else returns its outcome, and a notebook its exit value."""
+        from airflow_lakeflow.runtime.mirror.task import show_task
+
+        return show_task(self, context, event)
