@@ -80,6 +80,8 @@ SKIPPED_CONF = "lakeflow_skipped"
 RECORD_XCOM = "lakeflow"
 CUT_OFF_XCOM = "lakeflow_cut_off"
 """On a user's task before a task group, from a cancel that skipped it until it next runs."""
+SHOWN_XCOM = "lakeflow_shown."
+"""Followed by a task's key, on the start of a mirrored run."""
 RUN_ID_XCOM = "run_id"
 URL_XCOM = "run_page_url"
 

@@ -155,9 +155,15 @@ def stored_xcom(ti_key: Any, key: str) -> Any:
 
 
 @_private
-def flag_task(ti: Any, task_id: str, index: int, key: str) -> None:
-    """Give another instance in the DAG run of `ti` an XCom. Airflow deletes it when that one next runs."""
-    _xcoms().set(key=key, value=True, dag_id=ti.dag_id, run_id=ti.run_id, task_id=task_id, map_index=index)
+def read_xcom(ti: Any, task_id: str, index: int, key: str) -> Any:
+    """An XCom in the DAG run of `ti`, or None. Unlike `xcom_pull`, it works in the triggerer too."""
+    return _xcoms().get_one(key=key, dag_id=ti.dag_id, run_id=ti.run_id, task_id=task_id, map_index=index)
+
+
+@_private
+def write_xcom(ti: Any, task_id: str, index: int, key: str, value: Any) -> None:
+    """Give any instance in the DAG run of `ti` an XCom. Airflow deletes it when that one next runs."""
+    _xcoms().set(key=key, value=value, dag_id=ti.dag_id, run_id=ti.run_id, task_id=task_id, map_index=index)
 
 
 @_private

@@ -35,7 +35,7 @@ def _judge_again(dag_run: Any) -> None:
     left to notice. The scheduler's copy of a task has its class's name, but no `role`.
     """
     for task in dag_run.dag.tasks:
-        if task.task_type == "LakeflowEndOperator":
+        if task.task_type in ("LakeflowEndOperator", "LakeflowMirrorEndOperator"):
             gates = ("LakeflowGate", "LakeflowResultGate")
             below = (each.task_id for each in task.downstream_list if each.task_type in gates)
             clear_if_all_succeeded(dag_run, [task.task_id, *below])

@@ -19,7 +19,7 @@ def probe(ti, dag_run, task):
     variables().set("probe_%.a", "1")
     variables().set("probe_x.a", "1")
     ti.xcom_push(key="kept", value=7)
-    internals.flag_task(ti, "m_9", -1, "flag")
+    internals.write_xcom(ti, "m_9", -1, "flag", ti.try_number)
     found = {
         "task_states": internals.task_states(ti, ["m", "m_9", "probe"], ["m"]),
         "instance_state": internals.instance_state(ti),
@@ -28,7 +28,8 @@ def probe(ti, dag_run, task):
         "variable_keys": sorted(internals.variable_keys("probe_%")),
         "stored_xcom": internals.stored_xcom(getattr(ti, "key", ti), "kept"),
         "has_queued_run": internals.has_queued_run(ti.dag_id),
-        "flag_task": ti.xcom_pull(task_ids="m_9", key="flag"),
+        "write_xcom": ti.xcom_pull(task_ids="m_9", key="flag"),
+        "read_xcom": [internals.read_xcom(ti, "probe", -1, key) for key in ("kept", "lost")],
     }
     print("PROBED", found)
     if ti.try_number == 1:
@@ -67,7 +68,8 @@ def tries(embedded_airflow):
         ("variable_keys", [["probe_%.a"]] * 3),
         ("stored_xcom", [7] * 3),
         ("has_queued_run", [False] * 3),
-        ("flag_task", [True] * 3),
+        ("write_xcom", [1, 2, 3]),
+        ("read_xcom", [[7, None]] * 3),
     ],
 )
 def test_airflow_still_answers(tries, name, expected):

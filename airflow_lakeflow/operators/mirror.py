@@ -15,6 +15,10 @@ class LakeflowLaunchOperator(LakeflowStepOperator):
     """Starts the saved job once, and returns the run's id. Clearing it makes a new run."""
 
     kind = "start"
+    hands_over = True
+    """Its run is meant to go on after it has ended."""
+    job_id = job_name = parameters = None
+    strict = False
     operator_extra_links = RUN_LINKS
 
     def execute(self, context: Any) -> int:
@@ -53,7 +57,7 @@ class LakeflowMirrorOperator(LakeflowStepOperator):
         return self.execute_complete(context, None)
 
     def execute_complete(self, context: Any, event: Mapping[str, Any] | None = None) -> Any:
-        """End as the task did, or have it repaired. An if/else returns its outcome, and a notebook its exit value."""
+        """End as the task did. An if/else returns its outcome, and a notebook its exit value."""
         from airflow_lakeflow.runtime.mirror.task import show_task
 
         return show_task(self, context, event)

@@ -98,7 +98,7 @@ def _run(document: Mapping[str, Any]) -> Run:
     )
     repair_of = {run_id: n for n, item in enumerate(history, 1) for run_id in item.get("task_run_ids", ())}
     for entry in document.get("tasks") or ():
-        attempt = _task_run(entry)
+        attempt = task_run_from_api(entry)
         attempt.repair = repair_of.get(attempt.run_id, attempt.repair)
         run.attempts.setdefault(attempt.task_key, []).append(attempt)
     for attempts in run.attempts.values():
@@ -116,7 +116,8 @@ def _trigger(document: Mapping[str, Any], ours: Mapping[str, Any], start: float)
     )
 
 
-def _task_run(entry: Mapping[str, Any]) -> TaskRun:
+def task_run_from_api(entry: Mapping[str, Any]) -> TaskRun:
+    """Read one entry of a run's `tasks` or `iterations`."""
     ours, kind = entry.get(EXTENSION, {}), task_type(entry)
     settings = {name: value for name, value in entry.items() if name not in _RUN_FIELDS}
     if not isinstance(entry.get(kind, {}), Mapping):
@@ -144,7 +145,7 @@ def _task_run(entry: Mapping[str, Any]) -> TaskRun:
     )
     # A workspace lists iterations in input order, with each retry right after its predecessor.
     position = -1
-    for iteration in map(_task_run, entry.get("iterations") or ()):
+    for iteration in map(task_run_from_api, entry.get("iterations") or ()):
         position += iteration.attempt_number == 0
         iteration.iteration = iteration.iteration or Iteration(position, None)
         attempt.iterations.append(iteration)

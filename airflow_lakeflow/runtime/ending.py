@@ -1,9 +1,10 @@
 """A job's last task, which makes green mean done."""
 
+from collections.abc import Callable
 from typing import Any
 
 from airflow_lakeflow.contract import CUT_OFF_XCOM, NO_RUNS, START, LoopPart, Role
-from airflow_lakeflow.internals import flag_task
+from airflow_lakeflow.internals import write_xcom
 from airflow_lakeflow.runtime.context import RunContext
 from airflow_lakeflow.runtime.entry import running
 from airflow_lakeflow.runtime.nodes import Instance, Node, argument
@@ -16,7 +17,18 @@ from airflow_lakeflow.version_compat import fail_task, skip_task
 _SKIPPED = "The job is not done, as a cancel or a mark skipped {}."
 
 
-def end_job(node: Node, context: Any) -> None:
+def judge_tasks(run: RunContext, standing: Standing) -> str:
+    """Fail unless the states of the job's tasks make a successful run, and otherwise say how it ended."""
+    failed = [_to_repair(run, *instance) for instance in standing.instances(FAILED)]
+    if problem := _problem(run, standing, run.context["dag"].get_task(run.ti.task_id), failed):
+        mendable = failed or standing.cut_off or standing.left_behind
+        fail_task(f"{problem} {standing.advice(failed)}" if mendable else problem)
+    if failed:
+        return f"The job ended SUCCESS_WITH_FAILURES. These failed: {names_of(failed)}."
+    return "The job ended SUCCESS."
+
+
+def end_job(node: Node, context: Any, judge: Callable[[RunContext, Standing], str] = judge_tasks) -> None:
     """Succeed if the job did, skip if it rightly never started, and otherwise fail with what to clear."""
     with running(node, context) as run:
         end = context["dag"].get_task(node.task_id)
@@ -35,10 +47,7 @@ def end_job(node: Node, context: Any) -> None:
             if declined.state is State.EXCLUDED:
                 skip_task(declined.message)
             return run.conclude(declined)
-        failed = [_to_repair(run, *instance) for instance in standing.instances(FAILED)]
-        if problem := _problem(run, standing, end, failed):
-            mendable = failed or standing.cut_off or standing.left_behind
-            fail_task(f"{problem} {standing.advice(failed)}" if mendable else problem)
+        verdict = judge(run, standing)
         unstarted = any(
             _is_entry(task) and standing.shown[task.task_id] == {SKIPPED} for task in end.upstream_list
         )
@@ -48,10 +57,7 @@ def end_job(node: Node, context: Any) -> None:
             fail_task(f"The DAG run was cancelled. {advice}")
         if unstarted:
             skip_task("The job did not start.")
-        if failed:
-            run.log.warning("The job ended SUCCESS_WITH_FAILURES. These failed: %s.", names_of(failed))
-        else:
-            run.log.info("The job ended SUCCESS.")
+        run.log.info("%s", verdict)
     return None
 
 
@@ -63,7 +69,7 @@ def _cut_off_before(run: RunContext, standing: Standing, *, cancelled: bool) -> 
     found = []
     for (task_id, index), is_certain in standing.skipped_before().items():
         if cancelled:
-            flag_task(run.ti, task_id, index, CUT_OFF_XCOM)
+            write_xcom(run.ti, task_id, index, CUT_OFF_XCOM, True)
         if cancelled or is_certain or run.ti.xcom_pull(task_id, key=CUT_OFF_XCOM, map_indexes=index):
             found.append((task_id, index))
     return found

@@ -5,6 +5,7 @@ from typing import NoReturn
 
 from airflow_lakeflow.internals import instance_state, is_tested_alone
 from airflow_lakeflow.runtime.context import RunContext
+from airflow_lakeflow.runtime.nodes import argument
 from airflow_lakeflow.runtime.standing import Standing, follows_the_job, names_of
 from airflow_lakeflow.trigger_rules import RUNS, SKIPPED, STATES
 from airflow_lakeflow.version_compat import fail_task, interrupt_task, reschedule_task, skip_task
@@ -21,9 +22,13 @@ def await_turn(run: RunContext) -> None:
         return
     if follows_the_job(run):
         _obey(settled(run))
-    # A worker learns of a mark only at its next heartbeat.
-    if instance_state(run.ti) in STATES:
+    if is_marked(run):
         interrupt_task("The task was marked before its work started.")
+
+
+def is_marked(run: RunContext) -> bool:
+    """Whether a person has given the running task a state. Its worker learns that only at a heartbeat."""
+    return not is_tested_alone(run.context) and instance_state(run.ti) in STATES
 
 
 def _obey(standing: Standing) -> None:
@@ -42,7 +47,9 @@ def settled(run: RunContext, also: frozenset[str] = frozenset()) -> Standing:
         standing = Standing(run, also)
         if standing.unfinished or (standing.verdict is None and not standing.cut_off):
             come_back(run, standing.unfinished)
-        if not run.backend.stop_leftovers(list(standing.instances(*STATES))):
+        tasks = run.context["dag"].task_dict
+        over = [each for each in standing.instances(*STATES) if not argument(tasks[each[0]], "hands_over")]
+        if not run.backend.stop_leftovers(over):
             return standing
 
 

@@ -157,6 +157,8 @@ class Standing:
         if None in stored:
             self.unfinished.append(task.task_id)
             return _UNDECIDED
+        if role is Role.MIRROR:
+            return stored
         if UPSTREAM_FAILED in stored and verdict in (RUNS, SKIPPED):
             self.left_behind.append((task.task_id, -1))
         if verdict == RUNS:

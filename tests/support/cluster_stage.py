@@ -16,8 +16,8 @@ PATIENCE = 180
 class Stage(Workspace):
     """Work that is held goes on until `release`, and so does a cancel if `slow_cancel` is set."""
 
-    def __init__(self, cluster, name, folder, *, slow_cancel=False):
-        super().__init__(cancel_seconds=HOUR / 2 if slow_cancel else 0.05)
+    def __init__(self, cluster, name, folder, *, slow_cancel=False, **options):
+        super().__init__(cancel_seconds=HOUR / 2 if slow_cancel else 0.05, **options)
         self.cluster, self.rest, self.name, self.folder = cluster, cluster.rest, name, folder
         self.connect(self.token)
 
@@ -34,11 +34,15 @@ class Stage(Workspace):
         self.add_job(spec.settings)
         return dag_source(spec, conn_id=self.name, mode=mode, excluded="documented")
 
-    def source_around(self, wiring, *tasks, arguments="schedule=None"):
+    def source_around(self, wiring, *tasks, arguments="schedule=None", mode="tasks"):
         """A user's DAG, in which `wiring` places the job's task group, `job`."""
         spec = self.folder / "job.json"
         spec.write_text(json.dumps(job_settings(*tasks)))
-        group = f"job = LakeflowTaskGroup({str(spec)!r}, group_id='job', conn_id={self.name!r})"
+        if mode != "tasks":
+            self.add_job(job(*tasks).settings)
+        group = (
+            f"job = LakeflowTaskGroup({str(spec)!r}, group_id='job', conn_id={self.name!r}, mode={mode!r})"
+        )
         dag = plain_dag(self.name, f"{group}\n{wiring}", arguments)
         return f"from airflow_lakeflow import LakeflowTaskGroup\n{dag}"
 

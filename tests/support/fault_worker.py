@@ -24,6 +24,7 @@ def load(file, warm_up):
     from airflow_lakeflow.hooks import databricks  # noqa: F401
     from airflow_lakeflow.runtime import attempt  # noqa: F401
     from airflow_lakeflow.runtime.databricks import backend  # noqa: F401
+    from airflow_lakeflow.runtime.mirror import ending, launch, task  # noqa: F401
     from airflow_lakeflow.triggers import run  # noqa: F401
 
     bag = parsing.parse(file)

@@ -48,6 +48,11 @@ def _our_dag(shape, deferrable):
     return dag_source(spec, mode="job" if shape == "job" else "tasks", deferrable=deferrable)
 
 
+def _mirror_dag(shape, deferrable):
+    spec = job(*_TASKS, name=f"mirror_{shape}_{deferrable}").model_copy(update={"job_id": _JOB_ID})
+    return dag_source(spec, mode="mirror", deferrable=deferrable)
+
+
 def _stock_dag(shape, deferrable):
     """The same work with the provider's operators as they come, and as many tries as ours have."""
 
@@ -102,7 +107,7 @@ def _kill(process, after):
 
 
 class FaultRig:
-    """Runs one seed after another in one Airflow. `operators` is "ours" or "stock"."""
+    """Runs one seed after another in one Airflow. `operators` is "ours", "mirror" or "stock"."""
 
     def __init__(self, operators="ours"):
         self._operators = operators
@@ -112,7 +117,7 @@ class FaultRig:
             self._home = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="lakeflow-faults-")))
             file = self._home / "dags" / "faults.py"
             file.parent.mkdir()
-            write = _our_dag if self._operators == "ours" else _stock_dag
+            write = {"ours": _our_dag, "mirror": _mirror_dag, "stock": _stock_dag}[self._operators]
             sources = [write(shape, deferrable) for shape in SHAPES for deferrable in (True, False)]
             sources.append(plain_dag("warm_up", "Wait(task_id='wait', value=1)"))
             file.write_text("\n".join(sources))

@@ -1,5 +1,6 @@
 """The last task of `mode="mirror"`. It stands above the other operators because it replays the run."""
 
+from functools import partial
 from typing import Any
 
 from airflow_lakeflow.operators.end import LakeflowEndOperator
@@ -17,6 +18,6 @@ class LakeflowMirrorEndOperator(LakeflowEndOperator):
         """Judge the run."""
         from airflow_lakeflow.equivalence.replay.audit import audit
         from airflow_lakeflow.runtime.ending import end_job
-        from airflow_lakeflow.runtime.mirror.ending import Judge
+        from airflow_lakeflow.runtime.mirror.ending import judge_mirror
 
-        end_job(self, context, Judge(audit))
+        end_job(self, context, partial(judge_mirror, audit))

@@ -26,36 +26,36 @@ class DatabricksBackend(Backend):
     def __init__(self, run: RunContext) -> None:
         if SCENARIO_CONF in run.conf:
             fail_task(f"{SCENARIO_CONF} is for the local backend. Nothing was launched on Databricks.")
-        self._run, self._workspace = run, Workspace(run.job)
-        self.client = self._workspace.client
+        self._run, self.workspace = run, Workspace(run.job)
+        self.client = self.workspace.client
 
     def attempts(self, node: TaskNode, policy: RetryPolicy, event: Event) -> AbstractContextManager[Attempts]:
         """See `Backend`."""
         launcher = ChildRuns if RUN_JOB in node.settings else Submits
-        return launcher(self._run, node, self._workspace, policy, event).entered()
+        return launcher(self._run, node, self.workspace, policy, event).entered()
 
     def run_job(self, node: Any, event: Event) -> int:
         """See `Backend`."""
-        return JobRun(self._run, node, self._workspace, event).carry_out()
+        return JobRun(self._run, node, self.workspace, event).carry_out()
 
     def fill(self, value: Any) -> Any:
         """See `Backend`."""
-        return self._workspace.fill(value) if self._run.job.deploy_values else value
+        return self.workspace.fill(value) if self._run.job.deploy_values else value
 
     def workspace_value(self, name: str) -> str:
         """See `Backend`."""
-        return self._workspace.value(name)
+        return self.workspace.value(name)
 
     def declined(self, *, wait: bool = False) -> Result | None:
         """See `Backend`. An operator that stands alone follows Lakeflow's run itself."""
         run = self._run
-        if not stands_alone(run) and (theirs := run_by_lakeflow(run, self._workspace)):
+        if not stands_alone(run) and (theirs := run_by_lakeflow(run, self.workspace)):
             return ending_of(run, theirs, wait=wait)
         return None
 
     def stop_leftovers(self, instances: Sequence[Instance]) -> bool:
         """See `Backend`. A mark, or the death of a task's last try, can leave its run going."""
-        run, client, waited = self._run, self._workspace.client, False
+        run, client, waited = self._run, self.workspace.client, False
         notes = Notes(run, client)
         waiter = Waiter(run, client, notes, deferrable=False)
         for instance, note in notes.of(instances).items():
@@ -69,3 +69,9 @@ class DatabricksBackend(Backend):
             if argument(run.context["dag"].get_task(instance[0]), "settings"):
                 notes.drop(instance, note)
         return waited
+
+
+def workspace_of(run: RunContext) -> Workspace:
+    """The workspace of a task that has no other backend."""
+    assert isinstance(run.backend, DatabricksBackend)
+    return run.backend.workspace

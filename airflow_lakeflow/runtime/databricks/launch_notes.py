@@ -86,12 +86,12 @@ class Note(NamedTuple):
 
 
 class Notes:
-    """The notes of one DAG run's task instances, and above all that of the running one."""
+    """The notes of one DAG run's task instances, and above all that of `own`, which is the running one."""
 
-    def __init__(self, run: RunContext, client: Client) -> None:
+    def __init__(self, run: RunContext, client: Client, own: Instance | None = None) -> None:
         self._run, self._ti, self._client = run, run.ti, client
         self._prefix = f"lakeflow_run.{run.ti.dag_id[:100]}."
-        self._own = run.ti.task_id, map_index(run.ti)
+        self._own = own or (run.ti.task_id, map_index(run.ti))
         self._stored: Note | None = None
 
     @cached_property
@@ -126,7 +126,7 @@ class Notes:
 
     def write(self, note: Note) -> Note:
         """Store the running task instance's note."""
-        about = f"The Databricks run of {self._ti.task_id} in {self._ti.run_id}, kept for a retry or a clear."
+        about = f"The Databricks run of {self._own[0]} in {self._ti.run_id}, kept for a retry or a clear."
         variables().set(
             self._key(*self._own), json.dumps({"format": FORMAT, **note._asdict()}), description=about
         )

@@ -37,12 +37,17 @@ class Case:
     def __init__(self, number):
         chance = Random(f"job {number}")
         self.dag_id = f"sequence_{number}"
-        self.shape = {1: "group", 2: "job", 6: "group"}.get(number % 10, "tasks")
+        self.shape = {1: "group", 2: "job", 4: "mirror", 6: "group", 7: "mirror"}.get(number % 10, "tasks")
         self.reading = chance.choice(["documented", "observed"])
         self.deferrable = chance.random() < 0.8
         self._followed = chance.random() < 0.5
         self.tasks = {each["task_key"]: each for each in _tasks(chance)}
         self.timeout = chance.choice([0, 0, 0, 150])
+
+    @property
+    def is_saved(self):
+        """Whether Lakeflow runs the job."""
+        return self.shape in ("job", "mirror")
 
     @property
     def prefix(self):
@@ -59,7 +64,7 @@ class Case:
             fields = {"settings": self.settings, "options": options, "after": after}
             return _IN_A_GROUP.format(dag_id=self.dag_id, group=_GROUP, **fields)
         spec = job(*self.tasks.values(), name=self.dag_id, timeout_seconds=self.timeout)
-        saved = {"job_id": JOB_ID} if self.shape == "job" else {}
+        saved = {"job_id": JOB_ID} if self.is_saved else {}
         return dag_source(spec.model_copy(update=saved), mode=self.shape, **options)
 
     def node(self, key):
@@ -68,8 +73,8 @@ class Case:
 
     @property
     def whole(self):
-        """The instance that shows the job in `mode="job"`."""
-        return self.dag_id, -1
+        """The instance that starts the saved job."""
+        return self.node("lakeflow.start" if self.shape == "mirror" else self.dag_id)
 
     @property
     def end(self):
@@ -88,6 +93,8 @@ class Case:
         """The instances that a person marks and clears: those that show a task or an iteration."""
         if self.shape == "job":
             return [self.whole]
+        if self.shape == "mirror":
+            return [self.whole, *map(self.node, self.tasks)]
         return [each for key in self.tasks for each in (self.node(key), *self.iterations(key))]
 
     @cached_property

@@ -39,10 +39,18 @@ class _Oracle:
             if before and (before.end is None or before.end > each.work.start):
                 yield f"twice at once: {subject}"
             clears = sum(instance in moment.cleared for moment in self._moments[: each.by.began + 1])
+            rounds = 1
+            if case.shape == "mirror":
+                # A repair waits for the run's end, so executions cannot be put down to single clears.
+                asked = {case.whole, case.node(each.key)}
+                clears, rounds = (
+                    0,
+                    1 + sum(bool(asked & m.cleared) for m in self._moments[: each.launched + 1]),
+                )
             counts[identity, clears] += 1
-            if counts[identity, clears] > case.max_retries(each.key) + 1:
+            if counts[identity, clears] > (case.max_retries(each.key) + 1) * rounds:
                 yield f"too many executions: {subject}"
-            if case.shape != "job":
+            if not case.is_saved:
                 reasons = [self._bar(each.key, at) for at in range(each.by.checked, each.launched + 1)]
                 if all(reasons):
                     yield f"{reasons[0]}: {subject}"
@@ -87,6 +95,8 @@ class _Oracle:
         case = self._case
         if case.shape == "job":
             return self._flaw_of_job(at)
+        if case.shape == "mirror":
+            return self._flaw_of_mirror(at)
         if self._state(BEFORE, at) == "skipped":
             return "a cancel kept the job from starting" if self._cancel_was_seen(at) else None
         for key in case.tasks:
@@ -117,6 +127,21 @@ class _Oracle:
         results = [result for end, result in self._passes if end <= self._moments[at].time]
         succeeded = results and results[-1] in ("SUCCESS", "SUCCESS_WITH_FAILURES")
         return None if succeeded or self._is_marked(self._case.whole, at) else "the job's run did not succeed"
+
+    def _flaw_of_mirror(self, at):
+        case, moment = self._case, self._moments[at]
+        if moment.going or not all(self._state(each, at) in FINISHED for each in case.touchable):
+            return "the job is unfinished"
+        if red := [key for key in case.leaves if "failed" in self._state(case.node(key), at)]:
+            return f"the leaves {red} did not succeed"
+        results = [result for end, result in self._passes if end <= moment.time]
+        if results and results[-1] in ("SUCCESS", "SUCCESS_WITH_FAILURES"):
+            return None
+        marked = {key for key in case.tasks if self._is_marked(case.node(key), at)}
+        last = {e.key: e.work for e in self._history.executions if e.launched < at and e.position is None}
+        run_id = max(last.values(), key=lambda work: work.start).run_id if last else None
+        failed = {key for key, work in last.items() if work.run_id == run_id and work.state != "SUCCESS"}
+        return "the job's run did not succeed" if not marked or (failed & case.leaves) - marked else None
 
     def _overran(self, at):
         """Until a person clears or queues something, which restarts the clock, the job's timeout counts."""

@@ -152,7 +152,7 @@ class _RealStory(Story):
             self._observe()
 
     def _launched_by(self, request):
-        if self.case.shape == "job":
+        if self.case.is_saved:
             return self.case.whole
         [task] = request.args["tasks"]
         item = task["notebook_task"].get("base_parameters", {}).get("item")

@@ -21,7 +21,7 @@ class SeededWorkspace(StandIn):
         self._failure_rate = chance.choice([0, 0.15, 0.3, 0.5])
         self.calm = False
         """Once set, every execution succeeds soon."""
-        if case.shape == "job":
+        if case.is_saved:
             self.add_job(case.settings, JOB_ID)
         self.on_task("*", self._decide)
 

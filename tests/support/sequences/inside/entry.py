@@ -1,13 +1,16 @@
 """The call that plays one seed."""
 
+import asyncio
 import gc
 import logging
 import os
 import random
+import time
 from datetime import UTC, datetime
 from functools import cache, lru_cache
 from hashlib import sha256
 from pathlib import Path
+from types import SimpleNamespace
 
 from airflow_lakeflow.equivalence.embedded.inside.scheduling import stored_dag
 from tests.support.sequences.cases import SEEDS_PER_JOB, Case
@@ -42,7 +45,23 @@ def _prepare():
     logging.disable(logging.CRITICAL)
     airflow_run.keep_connections()
     processes.install()
+    _inline_mirror_triggers()
     gc.freeze()
+
+
+class _Unshared(dict):
+    def setdefault(self, _, value):
+        return value
+
+
+def _inline_mirror_triggers():
+    """Without an event loop no watcher can wait for another's look, so each makes its own."""
+    from airflow_lakeflow.triggers import mirror
+
+    async def sleep(seconds):
+        time.sleep(seconds)
+
+    mirror.asyncio, mirror._feeds = SimpleNamespace(Lock=asyncio.Lock, sleep=sleep), _Unshared()
 
 
 @lru_cache(maxsize=1)

@@ -1,0 +1,1 @@
+"""What the tasks of `mode="mirror"` do on a worker."""

@@ -1,0 +1,96 @@
+"""Airflow's side of a mirrored run, as workers and the triggerer both read it."""
+
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+from airflow_lakeflow.contract import RUN_ID_XCOM, SHOWN_XCOM, START, URL_XCOM
+from airflow_lakeflow.internals import map_index, read_xcom, task_states, write_xcom
+from airflow_lakeflow.runs.model import TaskRun
+from airflow_lakeflow.semantics.states import State
+from airflow_lakeflow.trigger_rules import FAILED, SKIPPED, SUCCESS
+from airflow_lakeflow.workspace.client import Client
+from airflow_lakeflow.workspace.mirror import Sighting, life_cycle
+from airflow_lakeflow.workspace.run_watcher import Watch, Watcher
+
+
+class Shown(NamedTuple):
+    """The attempt that a watcher has last dealt with. Meeting it after a clear calls for a repair."""
+
+    attempt: int
+    """The attempt's run id, or 0 for one of an earlier run."""
+    try_number: int = 0
+    """The watcher's. It tells a clear from a retry after a worker's death."""
+    ended: bool = True
+    """False while the watcher only waits for the attempt. A mark then ends it without a word."""
+    cleared: bool = False
+    """The watcher has said that it waits for a repair."""
+
+    def is_done_with(self, task: TaskRun) -> bool:
+        """Whether the watcher has ended on this attempt, or may have been marked and so have cancelled it."""
+        return self.attempt == task.run_id and (self.ended or task.state is State.CANCELED)
+
+
+class Board:
+    """The tasks that mirror one run. `key` is the id of `ti`'s task, less the prefix of its task group.
+
+    A clear wipes a task's own XComs. So each `Shown` is an XCom of the start, and lasts until the next run.
+    """
+
+    def __init__(self, ti: Any, key: str) -> None:
+        self._ti, self._key, self._index = ti, key, map_index(ti)
+        self._prefix: str = ti.task_id.removesuffix(key)
+        self.start = self.task_id(START), self._index
+
+    def task_id(self, key: str) -> str:
+        """The id of the task that mirrors a Lakeflow task."""
+        return self._prefix + key
+
+    def states(self, keys: Iterable[str]) -> dict[str, str | None]:
+        """The watchers' states by key. A task that the DAG does not have is left out."""
+        ids = {self.task_id(key): key for key in keys}
+        found = task_states(self._ti, ids, ids if self._index >= 0 else (), self._index)
+        return {ids[each]: states[self._index] for each, states in found.items() if self._index in states}
+
+    def launched(self) -> tuple[str | None, int | None]:
+        """The start's state, and the run's id if that is success."""
+        state = self.states([START]).get(START)
+        return state, read_xcom(self._ti, *self.start, RUN_ID_XCOM) if state == SUCCESS else None
+
+    def shown(self, key: str) -> Shown | None:
+        """What a watcher has last dealt with."""
+        stored = read_xcom(self._ti, *self.start, SHOWN_XCOM + key)
+        return Shown(*stored) if stored else None
+
+    def remember(self, key: str, shown: Shown) -> None:
+        """Store what a watcher has dealt with."""
+        write_xcom(self._ti, *self.start, SHOWN_XCOM + key, list(shown))
+
+    def take_up(self, sighting: Sighting) -> None:
+        """Link the running watcher to the attempt that it waits for, and note that."""
+        ti, entry = self._ti, sighting.entries[sighting.run[self._key].run_id]
+        write_xcom(ti, ti.task_id, self._index, URL_XCOM, entry.get("run_page_url", ""))
+        # An attempt that is being cancelled stays with the try that was marked.
+        if life_cycle(entry) != "TERMINATING":
+            self.remember(self._key, Shown(entry["run_id"], ti.try_number, ended=False))
+
+    def is_behind(self, key: str, sighting: Sighting) -> bool:
+        """Whether a finished watcher shows an earlier attempt, so that its state is no person's mark."""
+        shown = self.shown(key)
+        return bool(shown and shown.ended and not shown.cleared and shown.attempt != sighting.last_id(key))
+
+    def enforce_marks(self, client: Client, sighting: Sighting) -> None:
+        """Cancel each task whose watcher has failed, or the whole run if the DAG run was cancelled.
+
+        A cancel fails the running watchers and skips the waiting ones. Were only their tasks cancelled,
+        Lakeflow would go on to the handlers.
+        """
+        states = self.states(key for key in sighting.run.attempts if key not in sighting.settled)
+        marked = [
+            key for key in states if states[key] in (FAILED, SKIPPED) and not self.is_behind(key, sighting)
+        ]
+        if SKIPPED in map(states.get, marked):
+            watch = Watch(sighting.run.run_id, len(sighting.run.repairs))
+            Watcher(client, watch).cancel("A person cancelled the DAG run, or skipped a task.")
+            return
+        for key in marked:
+            Watcher(client, Watch(sighting.run[key].run_id)).cancel(f"{key} has failed in Airflow.")
