@@ -7,7 +7,7 @@ from airflow.listeners import hookimpl
 from airflow.plugins_manager import AirflowPlugin
 
 from airflow_lakeflow.contract import END, SKIPPED_CONF
-from airflow_lakeflow.internals import clear_if_all_succeeded, has_begun, runs_going_at, was_paused_since
+from airflow_lakeflow.internals import clear_unless_red, has_begun, runs_going_at, was_paused_since
 from airflow_lakeflow.timetables.quartz import MultipleClocksTimetable, QuartzTimetable
 
 log = logging.getLogger(__name__)
@@ -31,14 +31,15 @@ class StartingRuns:
 def _judge_again(dag_run: Any) -> None:
     """Clear each job's end and its gates. An end that a person marked stays, as its gates are clear.
 
-    A clear can leave out a `lakeflow.end` that has succeeded. A cancel could then skip tasks with nothing
-    left to notice. The scheduler's copy of a task has its class's name, but no `role`.
+    A clear can leave out a `lakeflow.end` that has succeeded, or that a `dagrun_timeout` has skipped. Nothing
+    would then be left to notice tasks that were cut off.
     """
     for task in dag_run.dag.tasks:
+        # The scheduler's copy of a task has its class's name, but no `role`.
         if task.task_type in ("LakeflowEndOperator", "LakeflowMirrorEndOperator"):
             gates = ("LakeflowGate", "LakeflowResultGate")
             below = (each.task_id for each in task.downstream_list if each.task_type in gates)
-            clear_if_all_succeeded(dag_run, [task.task_id, *below])
+            clear_unless_red(dag_run, [task.task_id, *below])
 
 
 def _note_a_missed_tick(dag_run: Any) -> None:

@@ -137,7 +137,7 @@ class Notes:
         """Start a run, or get the one that the request's token started. Raises `ApiError`.
 
         `unwanted` is asked once the note is stored. So either it sees a mark and nothing is sent, or whoever
-        tidies up after that mark sees the note.
+        tidies up after that mark sees the note. The note comes back without a run if nothing was sent.
         """
         kept = (
             request
@@ -145,15 +145,18 @@ class Notes:
             else {name: request[name] for name in ("run_name", "idempotency_token")}
         )
         first = not note.request
+        if first and self._rival():
+            return note
         note = self.write(note._replace(request=kept, run_id=None, repairs=0, sent=note.sent or time.time()))
         if first and unwanted():
             return self._withdraw(note)
         try:
-            return self.write(note._replace(run_id=self._client.start_run(path, request)))
+            note = note._replace(run_id=self._client.start_run(path, request))
         except ApiError as error:
             if error.refused or (error.had_no_effect and first):
                 self._withdraw(note)
             raise
+        return note if (rival := self._rival()) and rival.max_tries > note.max_tries else self.write(note)
 
     def forget(self) -> None:
         """Drop the note if, without it, a further try would replay the same tokens and find the same runs."""
@@ -175,6 +178,11 @@ class Notes:
         """Delete the note of a finished task instance, unless a clear has brought a new one meanwhile."""
         if self._read(self._key(*instance)) == note:
             variables().delete(self._key(*instance))
+
+    def _rival(self) -> Note | None:
+        """A note that another round has written meanwhile. After a mark and a clear, the old try lingers."""
+        found = self._read(self._key(*self._own))
+        return found if found and found != self._stored and found.max_tries != self._ti.max_tries else None
 
     def _withdraw(self, note: Note) -> Note:
         note = self.write(note._replace(request={}))

@@ -26,7 +26,9 @@ class _Launch(JobRun):
     def _after_clear(self, earlier: Note) -> Note:
         if not earlier.run_id:
             # That launch may still be on its way. Its token makes it this one, which no watcher has seen.
-            return self._notes.launch(self._notes.fresh, RUN_NOW, earlier.request)
+            return self._notes.launch(
+                self._notes.fresh._replace(request=earlier.request), RUN_NOW, earlier.request
+            )
         self._waiter.end_earlier(earlier.run_id, f"{START} was cleared.")
         return self._launch()
 

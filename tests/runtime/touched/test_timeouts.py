@@ -78,3 +78,17 @@ def test_a_retry_that_is_due_after_a_loops_timeout_ends_unstarted(stage):
     last = run.task("all.iteration", 0)
     assert (last.try_number, last.xcoms["lakeflow"]["state"]) == (len(attempts), attempts[-1].state)
     assert stage.ran() == ["each"]
+
+
+@scenario
+def test_after_a_users_own_dagrun_timeout_a_task_cleared_alone_cannot_turn_the_run_green(stage):
+    stage.script("a", attempts=["failed"])
+    stage.hold("b")
+    source = stage.source(task("a"), task("b"), task("c", "b"))
+    limit = f"import datetime\ndag.dagrun_timeout = datetime.timedelta(seconds={TIMEOUT})\n"
+    run = stage.wait(stage.start_dag(source + limit))
+    assert (run.state, run.states["a"], run.states["lakeflow.end"]) == ("failed", "failed", "skipped")
+    stage.script("a")
+    stage.rest.clear(run, ["a"])
+    run = stage.wait(run)
+    assert (run.state, run.states["a"], stage.advice(run)) == ("failed", "success", ["b"])
