@@ -13,7 +13,7 @@ from airflow_lakeflow.migration.evidence import Evidence
 from airflow_lakeflow.migration.hazards import find_hazards
 from airflow_lakeflow.migration.history.summary import History
 from airflow_lakeflow.migration.job_links import Links
-from airflow_lakeflow.migration.recommendation import Recommendation
+from airflow_lakeflow.migration.recommendation import Recommendation, within_load
 from airflow_lakeflow.semantics.schedules.triggers import CLOCKS, JobTrigger, read_triggers
 from airflow_lakeflow.semantics.schedules.words import in_words
 from airflow_lakeflow.spec.model import Task
@@ -43,9 +43,11 @@ class Assessment:
         prices: Prices,
     ) -> None:
         self.job, self.history = evidence.job, history
-        self.mode, self.rule, self.reason = recommendation
-        self.cutover = _cutover(evidence, self.mode, options, links)
         self.demand = job_demand(self.job, history, horizon, prices.assumptions)
+        self.mode, self.rule, self.reason = within_load(
+            recommendation, self.demand, prices.assumptions, deferrable=options.deferrable
+        )
+        self.cutover = _cutover(evidence, self.mode, options, links)
         self.hazards = find_hazards(self.job, history, prices)
         self.serverless_obstacle = (
             serverless_obstacle(self.cutover.moved, history, prices) if self.mode else None

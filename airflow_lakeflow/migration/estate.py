@@ -30,7 +30,8 @@ from airflow_lakeflow.translate.planner import plan_jobs
 from airflow_lakeflow.version import __version__
 from airflow_lakeflow.wording import utc_text
 
-FORMAT = 1
+FORMAT = 2
+"""A reader of format 1 knows no `mirror`, and would pass over the jobs that have it as their `mode`."""
 _SMALLEST_DEFAULT_WAVE, _USUAL_WAVES = 25, 10
 
 Progress = Callable[[str, int, int | None], None]
@@ -110,9 +111,9 @@ def outcome_of(entry: Mapping[str, Any]) -> str:
 
 
 def _examined(everything: Jobs, jobs: Jobs, options: Options, progress: Progress) -> Iterator[Evidence]:
-    """Translate each job in both modes and prove it."""
-    options = replace(options, mode=Mode.TASKS)
-    both = (plan_jobs(everything.values(), replace(options, mode=mode), jobs.keys()) for mode in Mode)
+    """Translate each job task by task and as a whole, and prove the first."""
+    options, modes = replace(options, mode=Mode.TASKS), (Mode.TASKS, Mode.JOB)
+    both = (plan_jobs(everything.values(), replace(options, mode=mode), jobs.keys()) for mode in modes)
     for number, (split, whole) in enumerate(zip(*both, strict=True) if jobs else (), 1):
         yield examine(jobs[split.job_key], split, whole, options)
         progress("Translating and proving", number, len(jobs))

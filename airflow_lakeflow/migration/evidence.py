@@ -1,4 +1,4 @@
-"""What translating a job in both modes shows, and what `compare` says about the result."""
+"""What translating a job in each mode shows, and what `compare` says about the result."""
 
 from collections.abc import Mapping
 from typing import Any, NamedTuple
@@ -40,9 +40,12 @@ class Evidence(NamedTuple):
 
 
 def examine(job: Job, split: Plan, whole: Plan, options: Options) -> Evidence:
-    """Check `split`, the plan that `options` gave. A failed proof blocks `mode="tasks"`."""
+    """Check `split`, the plan that `options` gave. A failed proof blocks `mode="tasks"`.
+
+    `whole` is the plan of `mode="job"`. Mirror mode starts the same run, so it has the same findings.
+    """
     comparison, naive = compare_plan(job, split, options), naive_difference(job, options)
-    findings = {Mode.TASKS: list(split.findings), Mode.JOB: whole.findings}
+    findings = {Mode.TASKS: list(split.findings), Mode.MIRROR: whole.findings, Mode.JOB: whole.findings}
     result, example = comparison.coverage.value, None
     if comparison.coverage is Coverage.NONE:
         result = "blocked"
@@ -52,7 +55,7 @@ def examine(job: Job, split: Plan, whole: Plan, options: Options) -> Evidence:
             comparison.differences[0].sentence if comparison.differences else comparison.findings[0].message
         )
         message = (
-            f'The translation does not behave as the job does: {example}. Use mode="job", and report this.'
+            f'The translation does not behave as the job does: {example}. Use mode="mirror", and report this.'
         )
         findings[Mode.TASKS].append(job.finding("proof-failed", Level.BLOCKED, message))
     proof = {"result": result, "example": example}

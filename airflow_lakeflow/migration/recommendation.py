@@ -1,15 +1,17 @@
-"""Whether a job should stay in Lakeflow, move as one run-now task, or move task by task."""
+"""Whether a job should stay in Lakeflow, move task by task, be mirrored, or move as one run-now task."""
 
 from collections.abc import Iterator, Mapping
 from datetime import timedelta
 from typing import NamedTuple
 
 from airflow_lakeflow.findings import Level
+from airflow_lakeflow.migration.capacity.demand import Demand
+from airflow_lakeflow.migration.capacity.prices import Assumptions
 from airflow_lakeflow.migration.evidence import Evidence
 from airflow_lakeflow.migration.job_links import Links
 from airflow_lakeflow.semantics.schedules.triggers import CLOCKS, JobTrigger, clocks_of, read_triggers
 from airflow_lakeflow.translate.options import Mode
-from airflow_lakeflow.wording import listed
+from airflow_lakeflow.wording import length_text, listed
 
 _SHORTEST_GAP = timedelta(minutes=1)
 
@@ -34,6 +36,7 @@ RULES = {
     "shared-cluster": "Its tasks share a cluster",
     "tasks-differ": "Task by task would change more",
     "one-task": "It has only one task",
+    "mirror-load": "Watching each task would load the workers",
     "job-blocked": "Only task by task is possible",
     "clean": "Nothing is lost task by task",
     "asked": "Chosen with --mode",
@@ -54,6 +57,28 @@ def recommend(
     return {key: chosen if key in able else _choose(one, links, asked) for key, one in evidence.items()}
 
 
+def within_load(
+    choice: Recommendation, demand: Demand, assumptions: Assumptions, *, deferrable: bool
+) -> Recommendation:
+    """`mode="job"` in place of a mirror that was not asked for, and that would keep workers busy."""
+    if choice.mode is not Mode.MIRROR or choice.rule == "asked":
+        return choice
+    # The start, each task and the end take a worker once.
+    busy = (len(demand.spans) + 2) * assumptions.worker_seconds
+    usual_gap = demand.runs and assumptions.days_per_month * timedelta(days=1).total_seconds() / demand.runs
+    gap = min(filter(None, (demand.room, usual_gap)), default=busy)
+    if not deferrable:
+        load = "Without deferring, each task that Airflow watches would take a worker for every look."
+    elif busy > gap:
+        load = (
+            f"Watching each task would take {length_text(busy)} of a worker's time in each run, "
+            f"and the runs leave room for {length_text(gap)}."
+        )
+    else:
+        return choice
+    return Recommendation(Mode.JOB, "mirror-load", f"{choice.reason} {load}")
+
+
 def _can_be_split(evidence: Evidence, links: Links) -> bool:
     return evidence.allows(Mode.TASKS) and not links.started_by[evidence.job.key]
 
@@ -71,11 +96,11 @@ def _choose(evidence: Evidence, links: Links, asked: Mode | None) -> Recommendat
         blockers = listed(evidence.codes(Mode.JOB, Level.BLOCKED))
         if tie or not evidence.allows(Mode.TASKS):
             return Recommendation(None, "blocked", f"It cannot move until this is fixed: {blockers}.")
-        return Recommendation(Mode.TASKS, "job-blocked", f'mode="job" is blocked by {blockers}.')
-    if asked is Mode.JOB:
-        return Recommendation(Mode.JOB, "asked", "You asked for --mode job, and nothing blocks it.")
+        return Recommendation(Mode.TASKS, "job-blocked", f"The other modes are blocked by {blockers}.")
+    if asked in (Mode.MIRROR, Mode.JOB):
+        return Recommendation(asked, "asked", f"You asked for --mode {asked}, and nothing blocks it.")
     if whole := tie or next(_reasons_to_keep_whole(evidence), None):
-        return Recommendation(Mode.JOB, *whole)
+        return Recommendation(Mode.MIRROR if evidence.job.tasks[1:] else Mode.JOB, *whole)
     reason = "Airflow can show, retry and clear each task, with no more cluster starts and nothing else lost."
     return Recommendation(Mode.TASKS, "clean", reason)
 

@@ -47,16 +47,16 @@ def recommended(tmp_path_factory):
     [
         ("clean", "tasks", "clean", "Airflow"),
         ("single", "job", "one-task", "Airflow"),
-        ("shared", "job", "shared-cluster", "Airflow"),
+        ("shared", "mirror", "shared-cluster", "Airflow"),
         ("files", "lakeflow", "event-driven", "Lakeflow"),
-        ("hybrid", "job", "mixed-triggers", "both"),
+        ("hybrid", "mirror", "mixed-triggers", "both"),
         ("child", "lakeflow", "started-by-job", "none"),
-        ("scheduled_child", "job", "linked", "Airflow"),
-        ("watched", "job", "linked", "Airflow"),
+        ("scheduled_child", "mirror", "linked", "Airflow"),
+        ("watched", "mirror", "linked", "Airflow"),
         ("watcher", "lakeflow", "event-driven", "Lakeflow"),
         ("rapid", "lakeflow", "too-frequent", "Lakeflow"),
-        ("two_readings", "job", "tasks-blocked", "none"),
-        ("watched_too", "job", "linked", "Airflow"),
+        ("two_readings", "mirror", "tasks-blocked", "none"),
+        ("watched_too", "mirror", "linked", "Airflow"),
     ],
 )
 def test_recommendation(recommended, key, mode, rule, calendar):
@@ -102,10 +102,10 @@ def test_mode_tasks_is_followed_only_where_it_breaks_no_other_job(tmp_path):
     jobs = made["jobs"]
     assert {key: job["mode"] for key, job in jobs.items() if job["mode"] != "tasks"} == {
         "child": "lakeflow",
-        "scheduled_child": "job",
-        "two_readings": "job",
+        "scheduled_child": "mirror",
+        "two_readings": "mirror",
         "half_known": "lakeflow",
-        "watched_too": "job",
+        "watched_too": "mirror",
     }
     assert jobs["watcher"]["wave"] == jobs["watched"]["wave"]
     assert jobs["shared"]["cluster_starts"]["after"] == 3
@@ -114,9 +114,31 @@ def test_mode_tasks_is_followed_only_where_it_breaks_no_other_job(tmp_path):
     ].items()
 
 
-def test_mode_job_moves_nothing_task_by_task(tmp_path):
-    jobs = plan(tmp_path, JOBS, "--mode", "job")["jobs"]
-    assert (jobs["clean"]["mode"], jobs["files"]["mode"]) == ("job", "lakeflow")
+@pytest.mark.parametrize("mode", ["mirror", "job"])
+def test_the_other_modes_move_nothing_task_by_task(tmp_path, mode):
+    jobs = plan(tmp_path, JOBS, "--mode", mode)["jobs"]
+    assert [jobs[key]["mode"] for key in ("clean", "single", "files")] == [mode, mode, "lakeflow"]
+
+
+@pytest.mark.parametrize(
+    ("tasks", "settings", "arguments", "mode", "rule"),
+    [
+        # The start, 13 tasks and the end take 15 times 20 seconds, which just fits in 5 minutes.
+        (13, {}, (), "mirror", "shared-cluster"),
+        (14, {}, (), "job", "mirror-load"),
+        (14, {"max_concurrent_runs": 2}, (), "job", "mirror-load"),
+        (14, {"cron": "0 0/5 6 * * ?"}, (), "job", "mirror-load"),
+        (14, {"paused": True}, (), "mirror", "shared-cluster"),
+        (14, {}, ("--mode", "mirror"), "mirror", "asked"),
+        (2, {}, ("--no-deferrable",), "job", "mirror-load"),
+    ],
+)
+def test_the_load_on_workers_speaks_against_a_mirror(tmp_path, tasks, settings, arguments, mode, rule):
+    shared = (on_shared_cluster(f"t{n}") for n in range(tasks))
+    one = saved(1, *shared, job_clusters=CLUSTERS, **{"cron": "0 0/5 * * * ?", **settings})
+    [job] = plan(tmp_path, [one], *arguments)["jobs"].values()
+    assert (job["mode"], job["rule"]) == (mode, rule)
+    assert ("worker" in job["reason"]) == (rule == "mirror-load")
 
 
 def test_a_paused_job_is_never_unpaused(tmp_path):

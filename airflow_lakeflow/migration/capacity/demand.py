@@ -39,7 +39,10 @@ class Beat(NamedTuple):
 
 
 class Span(NamedTuple):
-    """A task's time within a run, in seconds. A for each has `width` of its `launches` going at once."""
+    """A task's time within a run, in seconds. A for each has `width` of its `launches` going at once.
+
+    An if/else and a disabled task have neither.
+    """
 
     start: float
     end: float
@@ -127,7 +130,7 @@ def job_demand(job: Job, history: History | None, horizon: Horizon, assumptions:
     seconds = min([length, *bounds]) if measured is None else measured
     scale = seconds / length if length else 0
     spans = {key: Span(span.start * scale, span.end * scale, *span[2:]) for key, span in spans.items()}
-    shared = [span for key, span in spans.items() if on_all_purpose(job.by_key[key])]
+    shared = [span for key, span in spans.items() if span.launches and on_all_purpose(job.by_key[key])]
     on_cluster = max(span.end for span in shared) - min(span.start for span in shared) if shared else 0
 
     runs: float | None = None
@@ -152,7 +155,9 @@ def _spans(job: Job, history: History | None, assumed: float) -> Iterator[tuple[
     for task in job.ordered:
         key = task.task_key
         start = ends[key] = max((ends[edge.task_key] for edge in task.depends_on), default=0)
-        if not selection.skips(key) and not task.is_condition:
+        if selection.skips(key) or task.is_condition:
+            yield key, Span(start, start, 0, 0)
+        else:
             width, items = _loop_size(task) if task.nested else (1, 1)
             ends[key] += known.get(key, usual * -(-items // width))
             yield key, Span(start, ends[key], width, items)

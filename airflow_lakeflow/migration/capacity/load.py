@@ -37,7 +37,14 @@ class Load:
     def add(self, demand: Demand, mode: Mode, *, always_waiting: bool = False) -> None:
         """Add a job. With `always_waiting`, its DAG has a task open between runs too."""
         self._standing += always_waiting
-        spans = demand.spans if mode is Mode.TASKS else [Span(0, demand.seconds)]
+        # A job of one task has no watcher, in any mode.
+        watched = mode is Mode.MIRROR and len(demand.spans) > 1
+        if watched:
+            spans = [Span(span.start, span.end, min(span.width, 1)) for span in demand.spans]
+        elif mode is Mode.TASKS:
+            spans = [span for span in demand.spans if span.launches]
+        else:
+            spans = [Span(0, demand.seconds)]
         if demand.room and demand.seconds > demand.room:
             # Such a job is busy all the time, as it would be with a shorter run at every tick.
             scale = demand.room / demand.seconds
@@ -54,8 +61,13 @@ class Load:
             for minute, change in steps:
                 changes[minute] += change * at_once
             runs = beat.per_minute * demand.share
-            for span in spans:
-                _visit(visits, span, runs)
+            if watched:
+                # The start takes a worker once. So does each watcher, which begins in the triggerer.
+                for second in (0, *(span.end for span in spans)):
+                    visits[round(second) // 60] += runs
+            else:
+                for span in spans:
+                    _visit(visits, span, runs)
             # The task that ends the DAG run takes a worker once.
             visits[round(max((span.end for span in spans), default=0)) // 60] += runs
 

@@ -10,11 +10,13 @@ from itertools import groupby
 from typing import Any
 
 from airflow_lakeflow import wording
+from airflow_lakeflow.migration.assessment import STAY
 from airflow_lakeflow.migration.estate import outcome_of
 from airflow_lakeflow.migration.hazards import TITLES
 from airflow_lakeflow.migration.recommendation import RULES
 from airflow_lakeflow.report.estate import terminal
 from airflow_lakeflow.report.html.shell import ASSETS, GRAPH_SCRIPTS, render_page
+from airflow_lakeflow.translate.options import Mode
 
 _JOBS_PER_CHUNK = 100
 _CHART_WIDTH, _CHART_HEIGHT = 1008, 110
@@ -117,7 +119,7 @@ def _by_code(jobs: Mapping[str, Any], level: str) -> list[tuple[Mapping[str, Any
 
 def _reasons(jobs: Mapping[str, Any]) -> dict[str, list[tuple[str, int]]]:
     """For each recommendation, the rules that gave it and their numbers of jobs."""
-    found: dict[str, Counter[str]] = {mode: Counter() for mode in ("tasks", "job", "lakeflow")}
+    found: dict[str, Counter[str]] = {mode: Counter() for mode in (*Mode, STAY)}
     for job in jobs.values():
         found[job["mode"]][job["rule"]] += 1
     return {mode: rules.most_common() for mode, rules in found.items()}

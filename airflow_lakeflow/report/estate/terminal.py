@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from airflow_lakeflow.terminal import print_table, printable
+from airflow_lakeflow.translate.options import Mode
 from airflow_lakeflow.wording import count
 
 
@@ -44,7 +45,8 @@ def print_plan(plan: Mapping[str, Any], files: Sequence[Path]) -> None:
     print_table(("Outcome", "Jobs"), [(outcome, f"{jobs:,}") for outcome, jobs in rows.items()])
     if sizing["dags"]:
         basis = sizing["jobs_by_basis"]
-        print(f'\nModes: {modes["tasks"]:,} in mode="tasks", {modes["job"]:,} in mode="job".')
+        shares = (f'{modes[mode]:,} in mode="{mode}"' for mode in Mode)
+        print(f"\nModes: {', '.join(shares)}.")
         print(f"MWAA: {environment(sizing)}.")
         known = (
             f"{name} for {count(jobs, 'job')}" for name, jobs in basis.items() if jobs and name != "idle"

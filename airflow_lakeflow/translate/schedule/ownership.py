@@ -78,7 +78,7 @@ def _stays(job: Job, trigger: JobTrigger, options: Options, watchers: Watchers) 
     elif (
         options.mode is not Mode.TASKS and trigger.kind not in CLOCKS and not _asked_to_move(trigger, options)
     ):
-        reason = f'in mode="{options.mode}" Airflow takes only the clock'
+        reason = 'outside mode="tasks" Airflow takes only the clock'
     elif obstacle := _obstacle(job, trigger, options, watchers):
         message = f"The {trigger} cannot move to Airflow, as {obstacle}. It stays with Lakeflow. {_KEEP}"
         return job.finding("trigger-cannot-move", Level.DIFFERS, message)

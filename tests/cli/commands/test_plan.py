@@ -36,7 +36,7 @@ def test_it_writes_three_files_and_a_summary(tmp_path):
 def test_json_on_standard_output_is_the_file(tmp_path):
     printed = plan(tmp_path, [saved(1)])
     assert printed == json.loads((tmp_path / "out" / "plan.json").read_text())
-    assert printed["format"] == 1
+    assert printed["format"] == 2
 
 
 def test_unreadable_jobs_and_files_appear_once_with_the_same_fields(tmp_path):
@@ -144,6 +144,20 @@ def test_the_commands_of_the_waves_run_and_write_the_planned_dags(tmp_path, monk
     assert '"prod"' in sources["job2"]
 
 
+def test_a_mirrored_job_is_in_every_view_and_its_commands_run(tmp_path, monkeypatch):
+    result = run_plan(tmp_path, [saved(1, cron="0 0 6 * * ?", tags={"team": "a"})])
+    assert '0 in mode="tasks", 1 in mode="mirror", 0 in mode="job"' in result.out
+    [row] = rows(tmp_path / "out")
+    assert (row["mode"], row["verdict_tasks"], row["verdict_mirror"]) == ("mirror", "differs", "exact")
+    assert 'data-filter="mode=mirror">1 job<' in (tmp_path / "out" / "plan.html").read_text()
+    [wave] = json.loads((tmp_path / "out" / "plan.json").read_text())["waves"]
+    monkeypatch.chdir(tmp_path)
+    translate, cutover = (cli(*shlex.split(step["code"])[1:]) for step in wave["steps"] if step["code"])
+    assert (translate.status, cutover.status) == (0, 0)
+    assert "LakeflowMirrorOperator" in (tmp_path / "deploy" / "job1.py").read_text()
+    assert "airflow dags unpause job1" in cutover.out
+
+
 def test_proofs_and_the_same_name_check(tmp_path):
     handler = saved(1, sql("a"), sql("b"), sql("alert", "a", "b", run_if="AT_LEAST_ONE_FAILED"))
     jobs = plan(tmp_path, [handler, saved(2)])["jobs"]
@@ -167,7 +181,7 @@ def test_a_wrong_translation_is_never_recommended(tmp_path, monkeypatch):
     assert (job["proof"]["result"], job["modes"]["tasks"]["verdict"], job["mode"]) == (
         "failed",
         "blocked",
-        "job",
+        "mirror",
     )
 
 

@@ -14,7 +14,7 @@ from airflow_lakeflow.migration.capacity.sizing import size
 from airflow_lakeflow.semantics.schedules.fire_times import SECOND, Schedule, ticks
 from airflow_lakeflow.translate.options import Mode
 from tests.support.estate import MONDAY, plan, row, saved, sql
-from tests.support.jobs import job, loop, task
+from tests.support.jobs import condition, job, loop, task
 
 DAILY = "0 0 6 * * ?"
 PRICES = load_prices()
@@ -132,6 +132,36 @@ def test_the_peak_follows_the_graph_and_the_mode(tmp_path):
     split = plan(tmp_path, jobs, "--mode", "tasks")["sizing"]
     assert (split["peak_tasks"], split["peak_deferred"], split["peak_at"]) == (12, 12, "2027-02-01T06:15:00Z")
     assert plan(tmp_path, jobs, "--mode", "job")["sizing"]["peak_tasks"] == 2
+    # A for each has one watcher, whatever its concurrency.
+    assert plan(tmp_path, jobs, "--mode", "mirror")["sizing"]["peak_deferred"] == 10
+
+
+@pytest.mark.parametrize(
+    ("tasks", "waits", "visits"),
+    [
+        # The if/else and the disabled task end with `a`, and wait for nothing.
+        (
+            [
+                sql("a"),
+                condition("if", "a"),
+                sql("off", "a", disabled=True),
+                sql("b", "if:true"),
+                sql("c", "a"),
+            ],
+            [1] * 10 + [2] * 10,
+            {0: 1, 10: 3, 20: 3},
+        ),
+        # A job of one task is launched and finished by one operator, and then has its end.
+        ([sql("a")], [1] * 10, {0: 1, 10: 2}),
+    ],
+)
+def test_a_mirror_takes_a_worker_for_its_start_each_task_and_its_end(tasks, waits, visits):
+    one = job(*tasks, schedule={"quartz_cron_expression": "0 0 0 * * ?", "timezone_id": "UTC"})
+    load = Load()
+    load.add(job_demand(one, None, Horizon(MONDAY.date(), 31), PRICES.assumptions), Mode.MIRROR)
+    series = load.series(60, deferrable=True)
+    assert series.waits[:60] == waits + [0] * (60 - len(waits))
+    assert {minute: slots for minute, slots in enumerate(series.slots[:60]) if slots} == visits
 
 
 def test_without_deferring_each_task_holds_a_worker(tmp_path):

@@ -1,6 +1,6 @@
 // One job of the plan, in a dialog.
 
-const MODES = { tasks: "Move task by task", job: "Move as one task", lakeflow: "Leave in Lakeflow" };
+const MODES = { tasks: "Move task by task", mirror: "Mirror each task", job: "Move as one task", lakeflow: "Leave in Lakeflow" };
 const PROOFS = {
   proved: "Proved: the same states, attempts and result in every scenario.",
   exhaustive: "Every scenario was tried, and none differs.",
@@ -103,7 +103,8 @@ async function showJob(row) {
   const body = !job.graph ? [part("Errors", findingList(job.modes.job.findings))] : [
     h("div", { class: "grid two" }, part("Who owns what afterwards", ownership(job)), part("Load", load(job))),
     part(`Graph: ${count(job.graph.length, "task")}`, drawing),
-    h("div", { class: "grid two" }, modePart(job, "tasks", "Task by task"), modePart(job, "job", "As one task")),
+    h("div", { class: "grid two" }, modePart(job, "tasks", "Task by task"),
+      job.mode === "mirror" ? modePart(job, "mirror", "Mirrored") : modePart(job, "job", "As one task")),
     part("Checks of the task-by-task translation", facts([
       ["Proof", [PROOFS[job.proof.result], job.proof.example && `: ${job.proof.example}.`]],
       ["Same-name trigger rules", job.same_name.breaks ? `Would have broken it: ${job.same_name.example}.` : "No difference was found."],
