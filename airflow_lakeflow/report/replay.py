@@ -47,6 +47,6 @@ def _readings(replays: Sequence[Replay]) -> Iterator[str]:
     if len(shown) == 1:
         yield f"They show the {shown[0]} reading of Excluded. Translate with --excluded {shown[0]}."
     elif shown:
-        yield "They show both readings of Excluded, so neither can be relied on. Use --mode job."
+        yield "They show both readings of Excluded, so neither can be relied on. Use --mode mirror."
     else:
         yield "No run tells the two readings of Excluded apart."

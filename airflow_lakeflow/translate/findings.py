@@ -27,7 +27,7 @@ def reading_findings(job: Job, keys: Sequence[str], reading: Reading | None) -> 
             yield job.finding("excluded-reading", Level.EXACT, f"{both} The {reading} reading is used.", task)
         else:
             ways_out = (
-                "Name a reading with --excluded, let `replay` tell it from a past run, use --mode job, "
+                "Name a reading with --excluded, let `replay` tell it from a past run, use --mode mirror, "
                 "or change run_if to NONE_FAILED, on which the readings agree."
             )
             yield job.finding("excluded-reading", Level.BLOCKED, f"{both} {ways_out}", task)
@@ -36,7 +36,7 @@ def reading_findings(job: Job, keys: Sequence[str], reading: Reading | None) -> 
 def doubt_findings(job: Job, doubts: Collection[str]) -> Iterator[Finding]:
     """Block what only Lakeflow can tell the meaning of: the notes from reading with the codes `doubts`."""
     for note in (finding for finding in job.findings if finding.code in doubts):
-        message = f"{note.message} Or use --mode job on Databricks, which leaves it to Lakeflow."
+        message = f"{note.message} Or use --mode mirror on Databricks, which leaves it to Lakeflow."
         yield note._replace(code="needs-lakeflow", level=Level.BLOCKED, message=message)
 
 

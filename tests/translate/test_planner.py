@@ -46,7 +46,7 @@ def test_real_work_never_runs_on_a_guess():
     [finding] = [finding for finding in plan.findings if finding.level == "blocked"]
     assert (finding.code, finding.task, plan.nodes) == ("excluded-reading", "join", [])
     assert all(
-        way in finding.message for way in ("EXCLUDED", "--excluded", "replay", "--mode job", "NONE_FAILED")
+        way in finding.message for way in ("EXCLUDED", "--excluded", "replay", "--mode mirror", "NONE_FAILED")
     )
 
 

@@ -41,7 +41,7 @@ def compute_findings(job: Job, work: list[Task]) -> Iterator[Finding]:
     ):
         message = (
             "A one-time run takes tags only on a cluster of its own, so the job's tags do not reach the "
-            f"bill of {len(bare)} task(s). Attribute their cost with a budget policy, or use --mode job."
+            f"bill of {len(bare)} task(s). Attribute their cost with a budget policy, or use --mode mirror."
         )
         yield job.finding("tags-not-carried", Level.DIFFERS, message)
     if branch := settings.get("git_source", {}).get("git_branch"):
@@ -50,7 +50,7 @@ def compute_findings(job: Job, work: list[Task]) -> Iterator[Finding]:
             message = (
                 f"Lakeflow reads {branch} once for a run. Here each of {len(from_git)} task(s) and each "
                 "retry reads it again, so a push during a run mixes commits. Use git_tag or git_commit, or "
-                "--mode job."
+                "--mode mirror."
             )
             yield job.finding("git-branch-not-pinned", Level.DIFFERS, message)
 
@@ -59,7 +59,9 @@ def _shared_clusters(job: Job, tasks: list[Task], clusters: Mapping[str, Any]) -
     users = Counter(key for task in tasks if (key := task.settings.get("job_cluster_key")))
     for key in users:
         if "new_cluster" not in clusters.get(key, ()):
-            message = f"The job cluster {key} has no new_cluster, which a one-time run needs. Use --mode job."
+            message = (
+                f"The job cluster {key} has no new_cluster, which a one-time run needs. Use --mode mirror."
+            )
             yield job.finding("job-cluster-not-submittable", Level.BLOCKED, message)
     looped = [
         task for task in tasks if "job_cluster_key" in task.settings and task.task_key not in job.by_key
@@ -69,7 +71,7 @@ def _shared_clusters(job: Job, tasks: list[Task], clusters: Mapping[str, Any]) -
         starts = f"{before} cluster start(s) become {after}" if after else "each item of a loop starts one"
         message = (
             f"One-time runs cannot share a job cluster: {starts}, and each retry starts another. "
-            "--mode job keeps the clusters shared."
+            "--mode mirror keeps the clusters shared."
         )
         yield job.finding("shared-cluster", Level.DIFFERS, message)
 
@@ -105,13 +107,13 @@ def alert_findings(job: Job, tasks: list[Task], carried: bool) -> Iterator[Findi
     if has_notifications(job.settings) and not carried:
         message = (
             "The job's own notifications and duration warnings are not sent, as no Databricks run spans the "
-            "job. Those of its tasks are. Use --mode job, or give the DAG callbacks."
+            "job. Those of its tasks are. Use --mode mirror, or give the DAG callbacks."
         )
         yield job.finding("job-notifications", Level.DIFFERS, message)
     for task in (one for outer in tasks for one in (outer, outer.nested) if one):
         own = has_notifications(task.settings)
         if own and (task.nested or task.is_condition or task.type == RUN_JOB):
-            message = "Its notifications are not sent, as it is no one-time run. Use --mode job."
+            message = "Its notifications are not sent, as it is no one-time run. Use --mode mirror."
             yield job.finding("task-notifications", Level.DIFFERS, message, task)
             continue
         once = carried or (
@@ -120,7 +122,7 @@ def alert_findings(job: Job, tasks: list[Task], carried: bool) -> Iterator[Findi
         if once and retry_policy(task.settings).retries:
             message = (
                 "Notices that fire once go with its first and last attempts. A timeout or a cancel that ends "
-                "it earlier sends none, and a duration warning counts each attempt. Use --mode job for those."
+                "it earlier sends none, and a duration warning counts each attempt. Use --mode mirror."
             )
             yield job.finding("task-notifications", Level.DIFFERS, message, task)
 
@@ -131,7 +133,7 @@ def identity_findings(job: Job, survey: Survey) -> Iterator[Finding]:
     if used := sorted({one.text for one in survey.references if one.path in made_up}):
         message = (
             f"{' and '.join(used)}: no Databricks run spans the job, so the value is made up: it is the "
-            "same in every task, and the Jobs API does not know it. Use --mode job if code looks it up."
+            "same in every task, and the Jobs API does not know it. Use --mode mirror if code looks it up."
         )
         yield job.finding("stand-in-id", Level.DIFFERS, message)
 
@@ -142,7 +144,7 @@ def placeholder_findings(job: Job, text: str) -> Iterator[Finding]:
         if placeholder in text and not can_look_up(value.source, value.type, value.field):
             message = (
                 f"{placeholder} is known only to the deployment, and cannot be looked up by name. Write its "
-                "value, translate an export of the deployed job, or use --mode job."
+                "value, translate an export of the deployed job, or use --mode mirror."
             )
             yield job.finding("deploy-value", Level.BLOCKED, message)
 

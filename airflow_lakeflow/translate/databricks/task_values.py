@@ -119,7 +119,7 @@ class ValuePlan:
                 message = (
                     f"Its code computes the key that it gives to taskValues.get, and the keys that "
                     f"{producer.task_key} sets are not known, so a value could be lost between runs. "
-                    "Write the keys as literals, pass the value as a parameter, or use --mode job."
+                    "Write the keys as literals, pass the value as a parameter, or use --mode mirror."
                 )
                 yield self._job.finding("task-values-computed", Level.BLOCKED, message, task)
                 return
@@ -139,7 +139,7 @@ class ValuePlan:
         message = (
             f"The code of {', '.join(keys[:5])}{' and others' if keys[5:] else ''} is not here and cannot be "
             "fetched at run time, so it was not checked for taskValues.get, which raises ValueError for a "
-            "task outside its run. Translate beside the sources, or use --mode job."
+            "task outside its run. Translate beside the sources, or use --mode mirror."
         )
         # Databricks documents taskValues.get for notebooks only.
         yield self._job.finding("task-values-unchecked", Level.DIFFERS if notebooks else Level.EXACT, message)

@@ -69,21 +69,21 @@ def _about_one(job: Job, trigger: JobTrigger) -> Iterator[Finding]:
             message = (
                 "With task_retry_mode ON_FAILURE, Lakeflow retries a failed task within the run. In Airflow "
                 "it starts again only with the next run, once the other tasks have ended, which a stream "
-                'never does. Use mode="job", which leaves the job with Lakeflow.'
+                'never does. Use mode="mirror", which leaves the job with Lakeflow.'
             )
             level = Level.BLOCKED if len(job.tasks) > 1 else Level.DIFFERS
             yield job.finding("continuous-task-retries", level, message)
     elif trigger.kind == "file_arrival":
         message = (
             f"Airflow lists {trigger.subjects[0]} once a minute, and not while the job runs; file events "
-            'are not used. The connection needs READ VOLUME. mode="job" leaves the trigger with Lakeflow.'
+            'are not used. The connection needs READ VOLUME. mode="mirror" leaves the trigger with Lakeflow.'
         )
         yield job.finding("file-arrival-polled", Level.DIFFERS, message)
     elif trigger.kind == "table_update":
         message = (
             "Airflow reads the tables' Delta history once a minute, which keeps a SQL warehouse running. "
             "Name it in the connection's extra, as http_path or warehouse_id. "
-            'mode="job" leaves the trigger with Lakeflow, which needs no warehouse.'
+            'mode="mirror" leaves the trigger with Lakeflow, which needs no warehouse.'
         )
         yield job.finding("table-update-polled", Level.DIFFERS, message)
     elif trigger.kind == "job_completion":
@@ -131,7 +131,7 @@ def _about_waiting(job: Job, moved: list[JobTrigger], concurrency: Concurrency) 
     if "job_completion" in kinds or ("continuous" in kinds and len(moved) > 1):
         message = (
             "One DAG cannot wait for this mix of triggers: job completion does not go with files or tables, "
-            'and a continuous trigger goes with nothing. Use mode="job", or split the job.'
+            'and a continuous trigger goes with nothing. Use mode="mirror", or split the job.'
         )
         yield job.finding("triggers-do-not-mix", Level.BLOCKED, message)
     elif concurrency.limit > 1 and "continuous" not in kinds:
@@ -143,7 +143,7 @@ def _about_waiting(job: Job, moved: list[JobTrigger], concurrency: Concurrency) 
     if clocks_of(moved):
         message = (
             "A DAG that waits for data judges a tick by how late it is, so near a pause, an outage or the "
-            'end of a run it may run other ticks than Lakeflow. mode="job" gives the ticks to a timetable.'
+            'end of a run it may run other ticks than Lakeflow. mode="mirror" gives the ticks to a timetable.'
         )
         yield job.finding("ticks-while-waiting", Level.DIFFERS, message)
 
