@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from airflow_lakeflow.equivalence.comparison import Comparison
-from airflow_lakeflow.equivalence.coverage import compare_graph, compare_plan, missing_tasks
+from airflow_lakeflow.equivalence.coverage import compare_graph, compare_plan, shape_differences
 from airflow_lakeflow.equivalence.model.graph import Subject, naive_graph, plan_graph
 from airflow_lakeflow.equivalence.model.lakeflow_side import Flow
 from airflow_lakeflow.equivalence.result import (
@@ -30,13 +30,14 @@ from airflow_lakeflow.semantics.states import Reading
 from airflow_lakeflow.spec.loading import load_jobs
 from airflow_lakeflow.spec.model import Job
 from airflow_lakeflow.translate.findings import reading_findings
-from airflow_lakeflow.translate.options import Backend, Options
+from airflow_lakeflow.translate.options import Backend, Mode, Options
 from airflow_lakeflow.translate.plan import Plan, safe_id
 from airflow_lakeflow.translate.planner import plan_job
 
 if TYPE_CHECKING:
     from airflow_lakeflow.engine.scenarios.reader import ScenarioLike
     from airflow_lakeflow.equivalence.embedded.client import EmbeddedAirflow
+    from airflow_lakeflow.equivalence.playback.mirror import Stage
 
 MAX_ACTED_OUT = 10
 """How many of a job's differences are run side by side, first-hand ones first."""
@@ -59,6 +60,7 @@ def compare(
     seed: int = 0,
     act_out: bool = False,
     airflow: EmbeddedAirflow | None = None,
+    stage: Stage | None = None,
 ) -> Comparison:
     """Compare a job with its translation, over every scenario or the given ones. The result is true if equal.
 
@@ -78,6 +80,8 @@ def compare(
     :param seed: for the sample, where there are too many scenarios to try.
     :param act_out: also run the first differences side by side, as `real` does, but in the model.
     :param airflow: an embedded Airflow to share between calls. Otherwise one is started if it is needed.
+    :param stage: with `real`, the workspace for a mirror DAG's own operators: `testing.stage.standin_stage`.
+        Without one, real Airflow runs the DAG's edges and rules, and its watchers are only acted out.
     """
     if not isinstance(job, Job):
         job = load_jobs(job).one()
@@ -93,7 +97,7 @@ def compare(
     with ExitStack() as stack:
         if airflow is None and (real or dag):
             airflow = stack.enter_context(embedded_airflow())
-        work = _Work(Flow(job, options), airflow if real else None)
+        work = _Work(Flow(job, options), airflow if real else None, stage)
         if dag and airflow:
             work.read_dag(airflow, Path(dag), dag_id, task_map)
         if scenarios:
@@ -112,8 +116,8 @@ def embedded_airflow() -> EmbeddedAirflow:
 class _Work:
     """One comparison. `real` is the Airflow to run scenarios in, if that was asked for."""
 
-    def __init__(self, flow: Flow, real: EmbeddedAirflow | None) -> None:
-        self.flow, self.real = flow, real
+    def __init__(self, flow: Flow, real: EmbeddedAirflow | None, stage: Stage | None) -> None:
+        self.flow, self.real, self.stage = flow, real, stage
         self.dag: Subject | None = None
         self.calendar: list[Difference] = []
         dependent = reading_dependent(flow.job, flow.selection)
@@ -131,6 +135,10 @@ class _Work:
         read = DagGraph(self.flow, facts, named, file)
         self.dag = Subject(DAG, read.graph)
         self.findings += read.findings
+        if read.graph.is_mirror:
+            # The mode decides which triggers the DAG is to take over.
+            options = replace(self.flow.options, mode=Mode.MIRROR, backend=Backend.DATABRICKS)
+            self.flow = Flow(self.flow.job, options)
         for found in compare_calendars(
             self.flow, facts, lambda at: airflow.call("fire_times", dag_id=facts.dag_id, probes=at)
         ):
@@ -142,7 +150,13 @@ class _Work:
     def plan(self, given: Plan | None, *, any_backend: bool) -> Plan:
         job, options = self.flow.job, self.flow.options
         plan = given or plan_job(job, options)
-        if plan.verdict is Level.BLOCKED and any_backend and not options.strict:
+        # Mirror mode has no local backend.
+        if (
+            plan.verdict is Level.BLOCKED
+            and any_backend
+            and not options.strict
+            and options.mode is not Mode.MIRROR
+        ):
             local = self._translation().plan
             if local and local.verdict is not Level.BLOCKED:
                 codes = ", ".join(
@@ -165,7 +179,9 @@ class _Work:
         if (self.real or act_out) and comparison.coverage is not Coverage.NONE:
             self._act_out(comparison, subject or self._translation())
         comparison.differences += self.calendar
-        comparison.findings += self.findings
+        # No reading of Excluded goes into a mirror DAG's structure.
+        unused = "excluded-reading" if comparison.coverage is Coverage.STRUCTURAL else None
+        comparison.findings += [finding for finding in self.findings if finding.code != unused]
         return comparison
 
     def play(self, scenarios: Mapping[str, ScenarioLike], naive: bool) -> Comparison:
@@ -178,9 +194,9 @@ class _Work:
         if subject.plan and subject.plan.verdict is Level.BLOCKED:
             return compare_plan(flow.job, subject.plan)
         subjects = [subject, Subject(NAIVE, naive_graph(flow))] if naive else [subject]
-        runs = [play(flow, subjects, script, name, self.real) for name, script in scripts.items()]
+        runs = [play(flow, subjects, script, name, self.real, self.stage) for name, script in scripts.items()]
         found = [
-            *missing_tasks(flow, subject.graph, subject.name),
+            *shape_differences(flow, subject.graph, subject.name),
             *(each for run in runs for each in run.differences),
         ]
         graphs = {each.name: each.graph for each in subjects}
@@ -189,10 +205,16 @@ class _Work:
         )
 
     def _translation(self) -> Subject:
-        """Only the local backend follows a scenario. The wiring is the same on both."""
+        """Only the local backend follows a scenario, with the same wiring. A mirror follows its workspace."""
+        job, options = self.flow.job, self.flow.options
         # Airflow 3.4.1's in-process API fails XCom pushes in a DAG whose id is not ASCII.
-        dag_id = safe_id(self.flow.job.key.encode("ascii", "replace").decode())
-        plan = plan_job(self.flow.job, replace(self.flow.options, backend=Backend.LOCAL), dag_id=dag_id)
+        dag_id = safe_id(job.key.encode("ascii", "replace").decode())
+        if options.mode is Mode.MIRROR:
+            plan = plan_job(job, options, dag_id=dag_id)
+            if not (graph := plan_graph(plan)).whole_job:
+                return Subject(TRANSLATION, graph, plan)
+            options = replace(options, mode=Mode.JOB)  # A job of one task has no watcher.
+        plan = plan_job(job, replace(options, backend=Backend.LOCAL), dag_id=dag_id)
         return Subject(TRANSLATION, plan_graph(plan), plan)
 
     def _act_out(self, comparison: Comparison, subject: Subject) -> None:
@@ -219,7 +241,7 @@ class _Work:
             if earlier.scenario == scenario.to_data():
                 return earlier
         try:
-            comparison.runs.append(play(self.flow, [subject], scenario, name, self.real))
+            comparison.runs.append(play(self.flow, [subject], scenario, name, self.real, self.stage))
         except UnplayableError:
             return None
         return comparison.runs[-1]

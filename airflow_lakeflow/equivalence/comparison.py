@@ -1,5 +1,6 @@
 """What a comparison found, and that in plain text. Text that is bound for a terminal gets colour."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from math import log10
 from typing import Any, TextIO
@@ -26,6 +27,7 @@ _COVERS = {
     Coverage.PROVED: "proved for all {} scenarios, in every finishing order",
     Coverage.EXHAUSTIVE: "exhaustive: all {} scenarios, in every finishing order",
     Coverage.SAMPLED: "sampled: {} scenarios, with all single and double faults; others may differ",
+    Coverage.STRUCTURAL: "structure only: one start, a watcher below its parents for each task, and one end",
 }
 _CONFIRMED = {True: " [confirmed in real Airflow]", False: " [not seen in real Airflow]", None: ""}
 
@@ -89,8 +91,9 @@ def comparison_text(comparison: Comparison, stream: TextIO | None = None) -> str
         following = sum(difference.knock_on for difference in comparison.differences)
         why = "following from these" if following == rest else f"of which {following:,} follow from others"
         lines.append(f"  and {rest:,} more, {why}; --json lists them")
-    if comparison.equal and any(column.real for run in comparison.runs for column in run.columns):
-        lines.append("  real Airflow agrees in the scenario in which nothing fails")
+    real = [column for run in comparison.runs for column in run.columns if column.real]
+    if comparison.equal and real:
+        lines.append(f"  real Airflow agrees in the scenario in which nothing fails{_proviso(real)}")
     return "\n".join(lines)
 
 
@@ -105,7 +108,8 @@ def headline(comparison: Comparison, stream: TextIO | None = None) -> str:
     if not found and comparison.blocked:
         judgement = f"not shown equal, as parts of {subject} are not modelled"
     if comparison.coverage is Coverage.SCRIPTED:
-        covers = count(comparison.scenarios, "scenario")
+        columns = (column for run in comparison.runs for column in run.columns)
+        covers = count(comparison.scenarios, "scenario") + _proviso(columns)
     else:
         covers = _COVERS[comparison.coverage].format(_large(comparison.scenarios))
     return f"{key}: {paint(judgement, 'green' if comparison.equal else 'red', stream)} ({covers})"
@@ -124,6 +128,10 @@ def side_by_side_text(run: SideBySide, stream: TextIO | None = None) -> str:
         prefix = f"{_TITLES[each.subject]}: " if run.columns[1:] else ""
         lines.append(f"  {each.kind}: {prefix}{printable(each.sentence)}")
     return "\n".join([*lines, *(f"  note: {printable(note)}" for note in lakeflow.notes)])
+
+
+def _proviso(columns: Iterable[Column]) -> str:
+    return ", with each watcher taken to end as its task does" * any(column.acted for column in columns)
 
 
 def _line(difference: Difference) -> str:

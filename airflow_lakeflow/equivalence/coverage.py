@@ -8,6 +8,7 @@ from airflow_lakeflow.equivalence.model.faults import scenario_count
 from airflow_lakeflow.equivalence.model.graph import Graph, naive_graph, plan_graph, possible_faults
 from airflow_lakeflow.equivalence.model.lakeflow_side import Flow
 from airflow_lakeflow.equivalence.proof.induction import unproved
+from airflow_lakeflow.equivalence.proof.mirror import mirror_differences
 from airflow_lakeflow.equivalence.result import NAIVE, TRANSLATION, Coverage, Difference, Kind
 from airflow_lakeflow.equivalence.search import differences
 from airflow_lakeflow.equivalence.search.search import Search, fits_exhaustively
@@ -47,6 +48,9 @@ def naive_difference(job: Job, options: Options | None = None) -> Difference | N
 
 def compare_graph(flow: Flow, graph: Graph, subject: str, seed: int = 0) -> Comparison:
     """Compare over all scenarios. A graph of our own operators is proved if it can be."""
+    if graph.is_mirror:
+        found = shape_differences(flow, graph, subject)
+        return Comparison(flow.job.key, subject, Coverage.STRUCTURAL, differences=found)
     job, faults = flow.job, possible_faults(flow, graph)
     comparison = Comparison(job.key, subject, Coverage.PROVED, scenario_count(faults))
     ours = subject != NAIVE and not any(vertex.foreign for vertex in graph.vertices)
@@ -60,7 +64,7 @@ def compare_graph(flow: Flow, graph: Graph, subject: str, seed: int = 0) -> Comp
     if not fits_exhaustively(faults):
         comparison.coverage, comparison.scenarios = Coverage.SAMPLED, batches.sampled_count(faults)
     found = [difference._replace(subject=subject) for difference in differences.differences(search)]
-    comparison.differences = [*missing_tasks(flow, graph, subject), *found]
+    comparison.differences = [*shape_differences(flow, graph, subject), *found]
     if search.too_many_races:
         message = "Too many of the DAG's own tasks race between a skip and a failure to try every way."
         comparison.findings.append(job.finding("not-modelled", Level.BLOCKED, message))
@@ -83,8 +87,10 @@ def _unproved(flow: Flow, graph: Graph) -> str | None:
     return gap
 
 
-def missing_tasks(flow: Flow, graph: Graph, subject: str) -> list[Difference]:
-    """A difference for each enabled task that the graph lacks."""
+def shape_differences(flow: Flow, graph: Graph, subject: str) -> list[Difference]:
+    """What needs no scenario: each enabled task that the graph lacks, and all that is wrong with a mirror."""
+    if graph.is_mirror:
+        return [each._replace(subject=subject) for each in mirror_differences(flow.job, graph)]
     keys = () if graph.whole_job else (key for key in flow.job.by_key if key not in graph.mirrors)
     return [
         Difference(

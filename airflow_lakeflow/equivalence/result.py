@@ -5,7 +5,8 @@ from enum import StrEnum
 from typing import Any, NamedTuple
 
 from airflow_lakeflow.runs.model import Run
-from airflow_lakeflow.semantics.states import State
+from airflow_lakeflow.semantics.states import AIRFLOW_STATE, State
+from airflow_lakeflow.trigger_rules import FAILED, UPSTREAM_FAILED
 
 TRANSLATION, NAIVE, DAG = "translation", "naive", "dag"
 """What Lakeflow is compared with: our translation, the same-name mapping, or a DAG file."""
@@ -19,6 +20,8 @@ class Coverage(StrEnum):
     SAMPLED = "sampled"
     SCRIPTED = "scripted"
     """Only the scenarios that were given."""
+    STRUCTURAL = "structural"
+    """No scenario. Lakeflow runs the tasks of a mirror DAG, so only its nodes and wiring are checked."""
     NONE = "none"
     """The job is blocked, so there is no translation."""
 
@@ -27,6 +30,7 @@ class Kind(StrEnum):
     """What differs, gravest first."""
 
     MISSING = "missing"
+    STRUCTURE = "structure"
     RESULT = "result"
     STATE = "state"
     ORDER = "order"
@@ -64,6 +68,15 @@ class Column(NamedTuple):
     """Each task that started too early, with a task that it should have waited for."""
     real: bool = False
     """From real Airflow, not from the model."""
+    mirror: bool = False
+    """Its tasks only watch Lakeflow's."""
+    acted: bool = False
+    """The watchers did not run, and were taken to end as their tasks did."""
+
+    def shows(self, state: State) -> str:
+        """The state that Airflow is to give a task. One that ran cannot end as upstream_failed."""
+        shown = AIRFLOW_STATE[state]
+        return FAILED if self.mirror and shown == UPSTREAM_FAILED else shown
 
 
 class SideBySide(NamedTuple):

@@ -16,6 +16,7 @@ from airflow_lakeflow.runs.table import run_table
 from airflow_lakeflow.semantics.states import AIRFLOW_STATE, State
 from airflow_lakeflow.spec.loading import load_jobs
 from airflow_lakeflow.spec.model import Job
+from airflow_lakeflow.testing.stage import standin_stage
 from airflow_lakeflow.translate.options import Options
 from airflow_lakeflow.wording import suggest
 
@@ -76,7 +77,8 @@ class Played:
             known = ", ".join([*State, *dict.fromkeys(AIRFLOW_STATE.values())])
             raise ValueError(f"{wanted!r} is not a state. Use one of {known}.")
         wrong = {"Lakeflow": str(engine)} if self._in_engine and engine not in matching else {}
-        wrong |= {"Airflow": airflow} if airflow and airflow != AIRFLOW_STATE[matching[0]] else {}
+        if self.airflow and airflow and airflow != self.airflow.shows(matching[0]):
+            wrong["Airflow"] = airflow
         return [f"{name}: expected {wanted}, and {side} gave {state}" for side, state in wrong.items()]
 
     def _check(self, problems: list[str]) -> Self:
@@ -140,6 +142,7 @@ class Lakeflow:
             real=True,
             options=chosen,
             airflow=self._airflow,
+            stage=standin_stage,
         )
         if comparison.blocked or (on == "both" and not comparison):
             pytest.fail(str(comparison))
@@ -155,7 +158,8 @@ class Lakeflow:
         **arguments: Any,
     ) -> Comparison:
         """Fail the test unless both sides agree in every scenario. `arguments` are those of `compare`."""
-        comparison = compare(_load(spec, job, target, variables), airflow=self._airflow, **arguments)
+        found = _load(spec, job, target, variables)
+        comparison = compare(found, airflow=self._airflow, stage=standin_stage, **arguments)
         if not comparison:
             pytest.fail(str(comparison))
         return comparison

@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Iterable
-from contextlib import nullcontext
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -17,6 +17,9 @@ from airflow_lakeflow.translate.options import Backend, CalendarOwner, Mode, Opt
 
 if TYPE_CHECKING:
     from airflow_lakeflow.engine.scenarios.model import Scenario
+    from airflow_lakeflow.equivalence.model.lakeflow_side import Flow
+    from airflow_lakeflow.equivalence.playback.mirror import Workspace
+    from airflow_lakeflow.runs.model import Run
     from airflow_lakeflow.spec.jobs import Jobs
     from airflow_lakeflow.translate.plan import Plan
 
@@ -123,6 +126,7 @@ def command(
                 seed=seed,
                 act_out=bool(html),
                 airflow=airflow,
+                stage=_standin,
             )
             for key, plan in work
         ]
@@ -138,6 +142,13 @@ def command(
         print("\n".join(comparison_text(each, sys.stdout) for each in comparisons))
     fine = all(comparisons) and verdict(findings) is not Level.BLOCKED
     raise Exit(InputError.exit_status if jobs.errors else 0 if fine else 1)
+
+
+def _standin(flow: "Flow", scenario: "Scenario", run: "Run") -> "AbstractContextManager[Workspace]":
+    """Only a mirror DAG in real Airflow needs the stand-in, which is slow to import."""
+    from airflow_lakeflow.testing.stage import standin_stage
+
+    return standin_stage(flow, scenario, run)
 
 
 def _scenarios(

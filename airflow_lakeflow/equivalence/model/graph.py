@@ -44,6 +44,8 @@ class Vertex(NamedTuple):
     """The task whose result an ITERATION is mapped over."""
     foreign: bool = False
     """Not an operator of ours: it retries a timeout, and takes SUCCESS_WITH_FAILURES for a failure."""
+    launches: bool = False
+    """It starts the run that a mirror DAG watches."""
 
     @property
     def rule(self) -> Rule:
@@ -67,8 +69,13 @@ class Graph:
     @cached_property
     def mirrors(self) -> dict[str, Vertex]:
         """For each Lakeflow task, the Airflow task whose state stands for it."""
-        roles = (Role.TASK, Role.CONDITION, Role.LOOP, Role.DISABLED)
+        roles = (Role.TASK, Role.CONDITION, Role.LOOP, Role.DISABLED, Role.MIRROR)
         return self.iterations | {v.task_key: v for v in self.vertices if v.task_key and v.role in roles}
+
+    @cached_property
+    def is_mirror(self) -> bool:
+        """Whether it has any node of `mode="mirror"`."""
+        return any(v.launches or v.role in (Role.MIRROR, Role.END) for v in self.vertices)
 
     @cached_property
     def iterations(self) -> dict[str, Vertex]:
@@ -103,6 +110,9 @@ def plan_graph(plan: Plan) -> Graph:
 
 
 def _vertex(node: Node) -> Vertex:
+    operator = node.operator.rpartition(":")[2]
+    if vertex := mirror_vertex(operator, node.id, node.upstream, node.trigger_rule, node.task_key):
+        return vertex
     if node.role is Role.END:
         return end_vertex(node.id, node.upstream)
     return Vertex(
@@ -116,6 +126,20 @@ def _vertex(node: Node) -> Vertex:
         outcome=node.arguments["outcome"] if node.role is Role.OUTCOME else None,
         items_from=next((value.node_id for value in node.expand.values() if isinstance(value, Output)), None),
     )
+
+
+def mirror_vertex(
+    operator: str, task_id: str, upstream: Iterable[str], rule: str, key: str | None
+) -> Vertex | None:
+    """The start, a watcher or the end of a mirror DAG, by the name of its operator."""
+    match operator:
+        case "LakeflowLaunchOperator":
+            return Vertex(task_id, Role.STEP, tuple(upstream), rule, launches=True)
+        case "LakeflowMirrorOperator":
+            return Vertex(task_id, Role.MIRROR, tuple(upstream), rule, key)
+        case "LakeflowMirrorEndOperator":
+            return Vertex(task_id, Role.END, tuple(upstream), rule)
+    return None
 
 
 def end_vertex(task_id: str, upstream: Iterable[str]) -> Vertex:
@@ -164,4 +188,4 @@ class Subject(NamedTuple):
     name: str
     graph: Graph
     plan: Plan | None = None
-    """For the local backend. Without it, real Airflow runs a shadow DAG of the graph's shape."""
+    """For the local backend, or in mirror mode. Without it, real Airflow runs a shadow DAG of the graph."""

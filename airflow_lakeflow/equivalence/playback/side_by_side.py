@@ -1,17 +1,18 @@
 """One scenario in the local engine and in Airflow."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from airflow_lakeflow.contract import SCENARIO_CONF
 from airflow_lakeflow.engine.scenarios.model import Scenario
 from airflow_lakeflow.engine.simulation import simulate
 from airflow_lakeflow.equivalence import sentences
 from airflow_lakeflow.equivalence.embedded.client import EmbeddedAirflow
-from airflow_lakeflow.equivalence.model.graph import Subject
+from airflow_lakeflow.equivalence.model.graph import Graph, Subject
 from airflow_lakeflow.equivalence.model.lakeflow_side import Flow
 from airflow_lakeflow.equivalence.playback import columns
-from airflow_lakeflow.equivalence.playback.behaviour import behaviours, slow_tasks
+from airflow_lakeflow.equivalence.playback.behaviour import NodeBehaviour, behaviours, slow_tasks
+from airflow_lakeflow.equivalence.playback.mirror import Stage, acted, watched
 from airflow_lakeflow.equivalence.result import Column, Difference, Kind, SideBySide, attempts_made
 from airflow_lakeflow.equivalence.search.witnesses import MAX_ATTEMPTS
 from airflow_lakeflow.errors import InputError
@@ -32,9 +33,17 @@ class UnplayableError(InputError):
 
 
 def play(
-    flow: Flow, subjects: Sequence[Subject], scenario: Scenario, name: str, airflow: EmbeddedAirflow | None
+    flow: Flow,
+    subjects: Sequence[Subject],
+    scenario: Scenario,
+    name: str,
+    airflow: EmbeddedAirflow | None,
+    stage: Stage | None = None,
 ) -> SideBySide:
-    """Run a scenario on each side: in real Airflow if one is given, otherwise in the model."""
+    """Run a scenario on each side: in real Airflow if one is given, otherwise in the model.
+
+    A mirror DAG's own operators run only if there is a `stage` for them too.
+    """
     if scenario.cancel_at is not None:
         raise UnplayableError.of(
             "cannot-play", "compare cannot cancel a run. Leave cancel_at out of the scenario."
@@ -50,7 +59,12 @@ def play(
         serverless_retries=options.serverless_retries,
     )
     data = scenario.to_data()
-    found = [_column(flow, subject, scenario, run, airflow) for subject in subjects]
+    found = [
+        _mirrored(flow, subject, scenario, run, airflow, stage)
+        if subject.graph.is_mirror
+        else _column(flow, subject, scenario, run, airflow)
+        for subject in subjects
+    ]
     differences = [
         each._replace(scenario=data, subject=column.subject, confirmed=column.real or None)
         for column in found
@@ -72,13 +86,38 @@ def _differences(run: Run, column: Column) -> Iterator[Difference]:
     for key, state in run.states.items():
         seen, expected = column.states.get(key), attempts_made(run, key)
         made = column.attempts.get(key, expected * column.attempts.get("", 1))
-        if seen is not None and seen != AIRFLOW_STATE[state]:
+        if seen is not None and seen != column.shows(state):
             yield Difference(Kind.STATE, key, state.value, seen, sentences.state(key, state, seen))
         elif made != expected and min(made, expected) <= MAX_ATTEMPTS:
             yield Difference(Kind.ATTEMPTS, key, expected, made, sentences.attempts(key, expected, made))
     for key, held in column.early:
         if run[key].ran and run[held].ran:
             yield Difference(Kind.ORDER, key, *sentences.order(key, held))
+
+
+def _mirrored(
+    flow: Flow,
+    subject: Subject,
+    scenario: Scenario,
+    run: Run,
+    airflow: EmbeddedAirflow | None,
+    stage: Stage | None,
+) -> Column:
+    if airflow and stage and subject.plan:
+        with stage(flow, scenario, run) as workspace:
+            return watched(flow, subject, print_source(subject.plan), scenario, airflow, workspace)
+    graph, behaviour = acted(subject.graph, run)
+    if airflow:
+        column = columns.observed(subject.name, flow, graph, airflow.run(_shadow(graph, behaviour)))
+    else:
+        column = columns.modelled(subject.name, flow, graph, behaviour)
+    # Lakeflow makes the attempts and keeps the order, whatever the watchers do.
+    attempts = {key: attempts_made(run, key) for key in run.states}
+    return column._replace(attempts=attempts, early=(), mirror=True, acted=True)
+
+
+def _shadow(graph: Graph, behaviour: Mapping[str, NodeBehaviour]) -> str:
+    return _SHADOW.format(json.dumps([graph.vertices, behaviour]))
 
 
 def _column(
@@ -99,7 +138,7 @@ def _column(
             raise UnplayableError.of("cannot-play", f"{message} End its attempts with success or canceled.")
     last = slow_tasks(behaviour)
     if subject.plan is None:
-        real = airflow.run(_SHADOW.format(json.dumps([graph.vertices, behaviour])), last=last)
+        real = airflow.run(_shadow(graph, behaviour), last=last)
         return columns.observed(subject.name, flow, graph, real, behaviour)
     source = print_source(subject.plan, airflow.home / "dags")
     conf = {SCENARIO_CONF: scenario.to_data()}

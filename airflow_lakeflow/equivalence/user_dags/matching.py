@@ -26,7 +26,9 @@ def match(job: Job, dag: DagFacts, named: Mapping[str, str]) -> dict[str, str]:
         key, role = task.details["task_key"], Role(task.details["role"])
         key = outer.get(key, key) if role is Role.ITERATION else key
         key = conditions.get(task.id, key) if role is Role.OUTCOME else key
-        if role in (Role.STEP, Role.END) or task.label == NO_RUNS:
+        # A watcher of a task that the job lacks is a difference, and is not left out of the model.
+        stray = role is Role.MIRROR and key not in job.by_key
+        if role in (Role.STEP, Role.END) or task.label == NO_RUNS or stray:
             keys[task.id] = HELPER
         elif key in job.by_key:
             keys[task.id] = key
@@ -56,7 +58,7 @@ def _names_the_job(task: OperatorFacts, job: Job) -> bool:
 
 
 def other_job(task: OperatorFacts, job: Job) -> str | None:
-    """The name or id that a stock run-now operator gives, where it is plainly not this job's."""
+    """The name or id that a run-now operator gives, where it is plainly not this job's."""
     for name, own in (("job_name", job.name), ("job_id", job.job_id)):
         given = task.details.get(name)
         if isinstance(given, str | int) and own and "{{" not in str(given) and str(given) != str(own):

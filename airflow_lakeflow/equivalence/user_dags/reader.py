@@ -20,6 +20,7 @@ from airflow_lakeflow.operators.base import LakeflowOperator
 from airflow_lakeflow.operators.end import LakeflowEndOperator, LakeflowResultGate
 from airflow_lakeflow.operators.gate import LakeflowGate
 from airflow_lakeflow.operators.local import LakeflowLocalOperator
+from airflow_lakeflow.operators.mirror import LakeflowLaunchOperator
 from airflow_lakeflow.operators.run_now import LakeflowRunNowOperator
 from airflow_lakeflow.runtime.nodes import argument
 from airflow_lakeflow.trigger_rules import RULES
@@ -138,6 +139,8 @@ def _task(task: Any) -> OperatorFacts:
     if sort in (Sort.OURS, Sort.OUR_JOB):
         job = argument(task, "job")
         details["job"] = job and job.key
+        if issubclass(kind, LakeflowLaunchOperator):
+            details |= {"job_name": job.name or job.key, "job_id": job.job_id, "only": list(job.only)}
         # Only a local job repeats its work when Airflow tries again.
         repeats = sort is Sort.OUR_JOB and not BACKENDS[job.backend].spare_tries
         retries = retries if repeats else argument(task, "max_retries") or 0

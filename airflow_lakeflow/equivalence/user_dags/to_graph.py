@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
 from airflow_lakeflow.contract import Role
-from airflow_lakeflow.equivalence.model.graph import Graph, Vertex, end_vertex
+from airflow_lakeflow.equivalence.model.graph import Graph, Vertex, end_vertex, mirror_vertex
 from airflow_lakeflow.equivalence.model.lakeflow_side import Flow
 from airflow_lakeflow.equivalence.user_dags.facts import DagFacts, OperatorFacts, Sort
 from airflow_lakeflow.equivalence.user_dags.matching import HELPER, WHOLE_JOB, match, other_job
@@ -56,11 +56,24 @@ class DagGraph:
             yield f"matches no task of the job ({ways_out})"
         elif task.mapped and not (own and own.nested):
             yield "is mapped, and matches no for each task"
+        if "only" in task.details:
+            yield from self._launch_obstacles(task)
         written = task.details.get("condition") or {}
         if own and written != {name: own.body.get(name, "") for name in written}:
             yield "tests something else than the job's if/else does"
 
+    def _launch_obstacles(self, task: OperatorFacts) -> Iterator[str]:
+        if other := other_job(task, self._job):
+            yield f"starts another job, {other!r}"
+        if set(task.details["only"]) != set(self._flow.options.only):
+            yield "selects other tasks than --only does"
+
     def _vertex(self, task: OperatorFacts) -> Vertex:
+        key = task.details.get("task_key")
+        if task.id in self._keys and (
+            vertex := mirror_vertex(task.operator, task.id, task.upstream, task.trigger_rule, key)
+        ):
+            return vertex
         if task.details.get("role") == Role.END:
             return end_vertex(task.id, task.upstream)
         key = self._keys.get(task.id)

@@ -35,9 +35,10 @@ def _cases(comparison: Comparison) -> Iterator[tuple[str, Sequence[Difference], 
     if comparison.coverage is not Coverage.SCRIPTED:
         yield comparison.subject, comparison.differences, headline(comparison)
         return
-    missing = [each for each in comparison.differences if each.kind == "missing"]
+    played = [each for run in comparison.runs for each in run.differences]
+    others = [each for each in comparison.differences if each not in played]
     for run in comparison.runs:
-        yield run.name, [*missing, *run.differences], side_by_side_text(run)
+        yield run.name, [*others, *run.differences], side_by_side_text(run)
 
 
 def _xml(text: str) -> str:
