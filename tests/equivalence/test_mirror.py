@@ -91,7 +91,10 @@ def test_a_blocked_job_stays_blocked():
         assert (comparison.equal, comparison.coverage) == (False, "none")
 
 
-@pytest.mark.parametrize(("real", "stage"), [(False, standin_stage), (True, None), (True, standin_stage)])
+@pytest.mark.parametrize(
+    ("real", "stage"),
+    [(False, standin_stage), (True, None), pytest.param(True, standin_stage, marks=pytest.mark.versions)],
+)
 def test_a_scenario_says_whether_the_watchers_ran(real, stage, embedded_airflow):
     comparison = compare(ETL, SCRIPT, options=MIRROR, real=real, airflow=embedded_airflow, stage=stage)
     assert comparison, comparison
