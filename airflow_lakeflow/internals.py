@@ -86,10 +86,11 @@ def task_states(
         answer = _task_runner().get_task_states(
             dag_id=ti.dag_id, task_ids=asked, run_ids=[ti.run_id], **narrowed
         )
-        for key, state in answer.get(ti.run_id, {}).items():
-            # An expanded instance is listed as `<task id>_<map index>`.
+        for key, state in (listed := answer.get(ti.run_id, {})).items():
+            # An expanded instance is listed as `<task id>_<map index>`, which may be another task's id.
             task_id, _, at = key.rpartition("_")
-            if key in asked or task_id not in mapped:
+            is_expanded = key in mapped and f"{key}_{max(index or 0, 0)}" in listed
+            if (key in asked and not is_expanded) or task_id not in mapped:
                 found[key][-1] = state
             else:
                 found[task_id][int(at)] = state

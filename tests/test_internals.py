@@ -22,6 +22,7 @@ def probe(ti, dag_run, task):
     internals.write_xcom(ti, "m_9", -1, "flag", ti.try_number)
     found = {
         "task_states": internals.task_states(ti, ["m", "m_9", "probe"], ["m"]),
+        "namesakes": internals.task_states(ti, ["m", "m_1"], ["m", "m_1"]),
         "instance_state": internals.instance_state(ti),
         "tries_since_clear": internals.tries_since_clear(ti, task.retries),
         "birth": internals.birth(ti, dag_run),
@@ -36,7 +37,7 @@ def probe(ti, dag_run, task):
         raise RuntimeError("once")
 
 mapped = Work.partial(task_id="m").expand(value=[1, "fail"])
-[mapped, Work(task_id="m_9")] >> PythonOperator(
+[mapped, Work(task_id="m_9"), Work.partial(task_id="m_1").expand(value=[1])] >> PythonOperator(
     task_id="probe", python_callable=probe, retries=1, trigger_rule="all_done"
 )
 """
@@ -63,6 +64,7 @@ def tries(embedded_airflow):
             "task_states",
             [{"m": {0: "success", 1: "failed"}, "m_9": {-1: "success"}, "probe": {-1: "running"}}] * 3,
         ),
+        ("namesakes", [{"m": {0: "success", 1: "failed"}, "m_1": {0: "success"}}] * 3),
         ("instance_state", ["running"] * 3),
         ("tries_since_clear", [1, 2, 1]),
         ("variable_keys", [["probe_%.a"]] * 3),

@@ -35,16 +35,19 @@ class LakeflowMirrorOperator(LakeflowStepOperator):
 
     :param job: the job's shared configuration.
     :param kind: the Lakeflow task's type, to show in the graph.
+    :param start_from_trigger: without it, the task takes a worker at its start too.
     """
 
     role = Role.MIRROR
     ui_color = "#dceaf7"
     operator_extra_links = RUN_LINKS
 
-    def __init__(self, *, job: JobConfig, kind: str = "task", **kwargs: Any) -> None:
+    def __init__(
+        self, *, job: JobConfig, kind: str = "task", start_from_trigger: bool = True, **kwargs: Any
+    ) -> None:
         super().__init__(job=job, **kwargs)
         self.kind = kind
-        if job.deferrable:
+        if job.deferrable and start_from_trigger:
             self.start_from_trigger = True
             self.start_trigger_args = StartTriggerArgs(
                 trigger_cls="airflow_lakeflow.triggers.mirror.LakeflowTaskTrigger",

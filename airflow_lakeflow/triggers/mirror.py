@@ -18,6 +18,9 @@ from airflow_lakeflow.workspace.api_error import ApiError
 from airflow_lakeflow.workspace.client import PATIENCE_SECONDS, log
 from airflow_lakeflow.workspace.mirror import Lookout, Sighting, life_cycle
 
+_MARKS_SECONDS = 10
+"""How often to look for marks on watchers that have no trigger to notice them."""
+
 
 class Wish(NamedTuple):
     """What a watcher that has been cleared waits for. Any other waits for its task to end."""
@@ -39,9 +42,10 @@ class Wish(NamedTuple):
 class _Feed:
     """The looks at one run, which are numbered. Whichever watcher first needs a new one makes it."""
 
-    def __init__(self, conn_id: str, run_id: int) -> None:
+    def __init__(self, conn_id: str, run_id: int, board: Board) -> None:
         self._client, self._turn = connect(conn_id, patient=False), asyncio.Lock()
-        self._lookout = Lookout(self._client, run_id)
+        self._lookout, self._board = Lookout(self._client, run_id), board
+        self.marks_due = time.time() + _MARKS_SECONDS
         self._sighting: Sighting | None = None
         self._begun = self._answered = 0
         self._soonest = self._due = 0.0
@@ -63,9 +67,12 @@ class _Feed:
     async def _look(self) -> None:
         """Throttling and outages never end the wait."""
         self._begun += 1
+        if marks := self.marks_due <= time.time():
+            self.marks_due = time.time() + _MARKS_SECONDS
         try:
-            self._sighting, pause, shortest = await in_thread(self._fetch)
+            self._sighting, pause, shortest = await in_thread(lambda: self._fetch(marks=marks))
         except ApiError as error:
+            self.marks_due = 0 if marks else self.marks_due
             silence = time.time() - self._heard
             if error.missing or (not error.transient and silence > PATIENCE_SECONDS):
                 raise
@@ -75,8 +82,10 @@ class _Feed:
             self._answered, self._heard = self._begun, time.time()
             self._soonest, self._due = self._heard + shortest, self._heard + pause
 
-    def _fetch(self) -> tuple[Sighting, float, float]:
+    def _fetch(self, *, marks: bool) -> tuple[Sighting, float, float]:
         sighting = self._lookout.look()
+        if marks:
+            self._board.enforce_marks(self._client, sighting)
         return sighting, self._lookout.pause(sighting), self._client.pause(0)
 
 
@@ -95,6 +104,7 @@ class LakeflowTaskTrigger(BaseTrigger):
         super().__init__()  # type: ignore[no-untyped-call]
         self.databricks_conn_id, self.task_key, self.wish = databricks_conn_id, task_key, wish or {}
         self._over = False
+        self._feed: _Feed | None = None
         self._said: tuple[int, str] | None = None
 
     def serialize(self) -> tuple[str, dict[str, Any]]:
@@ -122,7 +132,9 @@ class LakeflowTaskTrigger(BaseTrigger):
     async def on_kill(self) -> None:
         """A mark as failed cancels the task. A clear does not, as Lakeflow would then run its handlers."""
         self._over = True
-        await in_thread(self._enforce_marks)
+        if self._feed and await in_thread(lambda: instance_state(self.task_instance)) in (FAILED, SKIPPED):
+            self._feed.marks_due = 0
+            await anext(self._feed.sightings())
 
     async def cleanup(self) -> None:
         """Airflow 2 has no `on_kill`, and Airflow 3 misses it for a trigger that was in a thread."""
@@ -135,8 +147,8 @@ class LakeflowTaskTrigger(BaseTrigger):
 
     async def _wait(self, run_id: int) -> Sighting:
         key, wish = (self.databricks_conn_id, run_id), Wish(**self.wish)
-        feed = _feeds.get(key) or _feeds.setdefault(key, _Feed(*key))
-        async for sighting in feed.sightings():
+        self._feed = _feeds.get(key) or _feeds.setdefault(key, _Feed(*key, self._board))
+        async for sighting in self._feed.sightings():
             if wish.is_met(self.task_key, sighting):
                 break
             if (attempt := sighting.last_id(self.task_key)) and attempt != wish.past:
@@ -151,8 +163,3 @@ class LakeflowTaskTrigger(BaseTrigger):
             )
         if not said or said[0] != entry["run_id"]:
             await in_thread(lambda: self._board.take_up(sighting))
-
-    def _enforce_marks(self) -> None:
-        if instance_state(self.task_instance) == FAILED and (run_id := self._board.launched()[1]):
-            client = connect(self.databricks_conn_id)
-            self._board.enforce_marks(client, Lookout(client, run_id).look())

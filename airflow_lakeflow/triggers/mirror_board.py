@@ -24,6 +24,8 @@ class Shown(NamedTuple):
     """False while the watcher only waits for the attempt. A mark then ends it without a word."""
     cleared: bool = False
     """The watcher has said that it waits for a repair."""
+    refusal: str = ""
+    """Why that repair was not made, which the watcher has yet to show."""
 
     def is_done_with(self, task: TaskRun) -> bool:
         """Whether the watcher has ended on this attempt, or may have been marked and so have cancelled it."""
@@ -49,7 +51,8 @@ class Board:
         """The watchers' states by key. A task that the DAG does not have is left out."""
         ids = {self.task_id(key): key for key in keys}
         found = task_states(self._ti, ids, ids if self._index >= 0 else (), self._index)
-        return {ids[each]: states[self._index] for each, states in found.items() if self._index in states}
+        states = {ids[each]: by_index.get(self._index, "removed") for each, by_index in found.items()}
+        return {key: state for key, state in states.items() if state != "removed"}
 
     def launched(self) -> tuple[str | None, int | None]:
         """The start's state, and the run's id if that is success."""
@@ -84,13 +87,23 @@ class Board:
         A cancel fails the running watchers and skips the waiting ones. Were only their tasks cancelled,
         Lakeflow would go on to the handlers.
         """
-        states = self.states(key for key in sighting.run.attempts if key not in sighting.settled)
-        marked = [
-            key for key in states if states[key] in (FAILED, SKIPPED) and not self.is_behind(key, sighting)
-        ]
-        if SKIPPED in map(states.get, marked):
-            watch = Watch(sighting.run.run_id, len(sighting.run.repairs))
-            Watcher(client, watch).cancel("A person cancelled the DAG run, or skipped a task.")
+        if sighting.ended or life_cycle(sighting.found) == "TERMINATING":
             return
-        for key in marked:
+        stages = {task.task_key: life_cycle(sighting.entries[task.run_id]) for task in sighting.run}
+        going = [
+            key for key, stage in stages.items() if key not in sighting.settled and stage != "TERMINATING"
+        ]
+        states = {key: state for key, state in self.states(going).items() if state in (FAILED, SKIPPED)}
+        marked = {key: state for key, state in states.items() if not self.is_behind(key, sighting)}
+        if SKIPPED in marked.values() or len(marked) == len(going) > 1:
+            cancel_run(client, sighting)
+            return
+        # A task that has yet to start is cancelled at a later look.
+        for key in (key for key in marked if stages[key] != "BLOCKED"):
             Watcher(client, Watch(sighting.run[key].run_id)).cancel(f"{key} has failed in Airflow.")
+
+
+def cancel_run(client: Client, sighting: Sighting) -> None:
+    """Cancel a whole run, unless a later repair has taken it over."""
+    watch = Watch(sighting.run.run_id, len(sighting.run.repairs))
+    Watcher(client, watch).cancel("A person cancelled the DAG run, or skipped a task.")

@@ -70,12 +70,17 @@ def test_it_says_that_only_the_structure_was_checked():
         (END, [{"operator": "airflow_lakeflow.operators.end:LakeflowEndOperator"}], [("missing", None)]),
         (END, [{"upstream": [START, "alert"]}], [("structure", None)]),
         (END, [{"trigger_rule": "all_success"}], [("structure", None)]),
-        (RESULT, [{"trigger_rule": "all_done"}], [("result", None)]),
     ],
 )
 def test_a_wrong_node_edge_or_rule_is_a_difference(node_id, changes, expected):
     comparison = compare(ETL, options=MIRROR, plan=edited(node_id, *changes))
     assert sorted(found(comparison)) == sorted(expected)
+
+
+def test_gates_that_hide_the_ends_failure_are_a_difference():
+    plan = edited(RESULT, {"trigger_rule": "all_done"})
+    plan.nodes = [node for node in plan.nodes if node.id != "lakeflow.exit"]
+    assert found(compare(ETL, options=MIRROR, plan=plan)) == [("result", None)]
 
 
 def test_a_job_of_one_task_is_proved_as_in_job_mode():

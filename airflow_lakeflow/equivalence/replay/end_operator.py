@@ -12,7 +12,8 @@ class LakeflowMirrorEndOperator(LakeflowEndOperator):
     def __init__(self, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         # Airflow then leaves the DAG's own leaves out of the result. The saved job may have others by now.
-        self.on_failure_fail_dagrun = True
+        # In a task group they must count, as a watcher can be cleared after this task while the run goes on.
+        self.on_failure_fail_dagrun = not self.job.param_prefix
 
     def execute(self, context: Any) -> None:
         """Judge the run."""

@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable
 from typing import NoReturn
 
-from airflow_lakeflow.contract import END, START, Role
+from airflow_lakeflow.contract import END, EXIT, START, Role
 from airflow_lakeflow.runs.model import Run
 from airflow_lakeflow.runs.recorded import edges_of
 from airflow_lakeflow.runtime.context import RunContext
@@ -17,7 +17,7 @@ from airflow_lakeflow.runtime.standing import Standing
 from airflow_lakeflow.semantics.job_result import job_result
 from airflow_lakeflow.semantics.states import AIRFLOW_STATE, FAILURES, SUCCEEDED, State
 from airflow_lakeflow.trigger_rules import FAILED, SKIPPED, SUCCESS, UPSTREAM_FAILED
-from airflow_lakeflow.triggers.mirror_board import Board, Shown
+from airflow_lakeflow.triggers.mirror_board import Board, Shown, cancel_run
 from airflow_lakeflow.version_compat import fail_task
 from airflow_lakeflow.wording import listed
 from airflow_lakeflow.workspace.api_error import missing_ok
@@ -64,7 +64,10 @@ class _Ending:
         for _ in range(_LOOKS):
             if (sighting := lookout.look()).ended:
                 return sighting
-            self._board.enforce_marks(self._client, sighting)
+            if self._standing.stored(self._board.task_id(EXIT)) == {SKIPPED}:
+                cancel_run(self._client, sighting)
+            else:
+                self._board.enforce_marks(self._client, sighting)
             time.sleep(self._client.pause(0))
         return come_back(self._run, [f"run {run_id}"])
 
@@ -87,7 +90,7 @@ class _Ending:
             shown, due = self._states[key], AIRFLOW_STATE[states[key]]
             if states[key] in FAILURES and not board.is_behind(key, sighting):
                 # A watcher that was marked or skipped has not noted this, and a clear must repair its task.
-                if not (board.shown(key) or Shown(0)).is_done_with(run[key]):
+                if not ((noted := board.shown(key)) and noted.ended and noted.is_done_with(run[key])):
                     board.remember(key, Shown(run[key].run_id))
                 if shown == SUCCESS:
                     marked.append(key)
@@ -109,7 +112,8 @@ class _Ending:
         if unshown:
             self._fail(f"A cancel or a mark skipped {listed(sorted(unshown))}.", unshown + failed)
         by_hand = f" A person marked {listed(sorted(marked))} as success." if marked else ""
-        return f"The job ended {run.state}.{by_hand}"
+        red = [key for key in failed if key not in marked]
+        return f"The job ended {run.state}.{by_hand}" + f" These failed: {listed(red)}." * bool(red)
 
     def _fail(self, problem: str, keys: list[str]) -> NoReturn:
         ours = [(self._board.task_id(key), -1) for key in keys if key in self._states or key == START]

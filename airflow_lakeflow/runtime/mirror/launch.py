@@ -3,7 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
-from airflow_lakeflow.contract import RUN_ID_XCOM, START, URL_XCOM, Role
+from airflow_lakeflow.contract import END, RUN_ID_XCOM, START, URL_XCOM, Role
+from airflow_lakeflow.internals import is_tested_alone
 from airflow_lakeflow.runs.decode import result_of
 from airflow_lakeflow.runtime.databricks.backend import workspace_of
 from airflow_lakeflow.runtime.databricks.job import JobRun
@@ -19,6 +20,10 @@ from airflow_lakeflow.version_compat import fail_task
 def launch(node: Any, context: Any) -> int:
     """Start the run, or find it again, and give its id."""
     with running(node, context) as run:
+        if Board(run.ti, START).states([END]).get(END) in STATES and not is_tested_alone(context):
+            fail_task(
+                f"Nothing would watch a new run, as {END} has finished. Clear {node.task_id} with downstream."
+            )
         return _Launch(run, node, workspace_of(run), None).carry_out()
 
 
@@ -44,7 +49,7 @@ class _Launch(JobRun):
         board = Board(run.ti, START)
         keys = (task.task_key for task in run.records.operators if argument(task, "role") is Role.MIRROR)
         for key, state in board.states(keys).items():
-            if state in STATES and run.ti.max_tries > self._node.retries:
+            if state in STATES:
                 board.remember(key, Shown(0))
         run.ti.xcom_push(key=RUN_ID_XCOM, value=run_id)
         return run_id

@@ -14,6 +14,9 @@ from airflow_lakeflow.translate.plan import Call, Node
 
 _OPERATORS = "airflow_lakeflow.operators.mirror"
 
+_MOST_FROM_TRIGGER = 200
+"""Airflow 3 keeps a copy of the DAG for each task that starts in the triggerer: 3 GB for 1,000 at once."""
+
 
 class DatabricksMirror(DatabricksJob):
     """Lakeflow cannot repair a job of one task. That task is then the operator of `mode="job"`."""
@@ -41,12 +44,19 @@ class DatabricksMirror(DatabricksJob):
             return [replace(node, id=key) for node in super().nodes(config, after)]
         return [self._watcher(task, config) for task in self.job.ordered]
 
+    @property
+    def can_hide_a_cancel(self) -> bool:
+        """The end may be waiting alone, for a task that the DAG does not have."""
+        return not self._alone
+
     def _watcher(self, task: Task, config: Call) -> Node:
         """Any rule but all_done would let Airflow give a task a state that Lakeflow might not."""
         key, parents = task.task_key, self.job.parents[task.task_key]
         label = given(
             kind=type_label(task.settings), run_if=task.run_if is not RunIf.ALL_SUCCESS and task.run_if.value
         )
+        if len(self.job.tasks) > _MOST_FROM_TRIGGER:
+            label["start_from_trigger"] = False
         return Node(
             key,
             Role.MIRROR,

@@ -100,7 +100,7 @@ def test_clearing_the_start_makes_a_new_run(workspace):
 def test_watchers_of_the_run_before_neither_cancel_the_new_run_nor_hide_its_failure(workspace):
     run = mirrored(workspace, *TWO_BRANCHES)
     workspace.script("publish", attempts=["failed"], seconds=0.5)
-    run = workspace.clear(run, [START, END, "lakeflow.result"])
+    run = workspace.clear(run, [START, END, "lakeflow.exit", "lakeflow.result"])
     assert (run.state, run.states["publish"], workspace.received(CANCEL)) == ("failed", "success", [])
 
 
@@ -116,11 +116,30 @@ def test_a_repair_made_in_the_workspace_is_shown_and_not_made_again(workspace):
 
 def test_a_refused_repair_fails_the_task_and_the_next_clear_asks_again(workspace):
     workspace.script("a", attempts=["failed", "success"])
-    run = mirrored(workspace, task("a"), task("b"))
+    run = mirrored(workspace, task("a"), task("b", "a", run_if="ALL_DONE"))
     workspace.fault(REPAIR, status=400)
-    run = workspace.clear(run, only_failed=True)
-    assert (run.state, "cannot be repaired now" in run.task("a").log) == ("failed", True)
-    assert (workspace.clear(run, only_failed=True).state, workspace.ran()) == ("success", ["a", "b", "a"])
+    run = workspace.clear(run, ["a"], downstream=True)
+    assert (run.state, repaired(workspace)) == ("failed", [["a", "b"]])
+    assert all("cannot be repaired now" in run.task(key).log for key in "ab")
+    assert (workspace.clear(run, only_failed=True).state, workspace.ran()) == ("success", [*"abab"])
+
+
+def test_the_start_alone_launches_nothing_once_the_end_has_finished(workspace):
+    run = workspace.clear(mirrored(workspace, task("a"), task("b")), [START])
+    assert (len(workspace.runs()), "with downstream" in run.task(START).log) == (1, True)
+
+
+def test_a_large_job_starts_its_watchers_on_a_worker():
+    sizes = (200, 201)
+    sources = (dag_source(job(*(task(f"t{n}") for n in range(size))), mode="mirror") for size in sizes)
+    assert [source.count("start_from_trigger=False") for source in sources] == [0, 201]
+
+
+def test_a_watcher_that_starts_on_a_worker_leaves_the_looking_to_the_triggerer(workspace):
+    more = "for each in (a, b):\n    each.start_from_trigger, each.start_trigger_args = False, None\n"
+    run = mirrored(workspace, task("a"), task("b", "a"), more=more)
+    assert (run.state, watchers(run)) == ("success", shown_by(workspace))
+    assert run.order == [START, "a", "b", END]
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ from random import Random
 
 import pytest
 
-from tests.support.cluster_stage import scenario
+from tests.support.cluster_stage import HOUR, scenario
 from tests.support.jobs import task
 from tests.support.mirror import END, START, shown_by, watchers
 from tests.support.on_databricks import CANCEL, REPAIR, RUN_NOW
@@ -109,3 +109,32 @@ def test_in_a_group_the_next_task_waits_and_a_mark_counts(stage):
     run = stage.wait(run, lambda now: now.state == "success")
     assert (run.states["after"], stage.received(REPAIR)) == ("success", [])
     assert "A person marked b as success." in stage.last_log(run, f"job.{END}")
+
+
+@scenario
+def test_a_clear_with_downstream_during_a_run_repairs_all_that_it_cleared(stage):
+    stage.hold("b")
+    run = stage.start(task("a"), task("b", "a"), task("c", "b"), mode="mirror")
+    stage.wait(run, lambda now: "lakeflow_shown.b" in now.task(START).xcoms)
+    stage.script("b")
+    stage.rest.clear(run, ["a"], downstream=True)
+    stage.wait(run, lambda now: "It is repaired once run" in now.task("a").log)
+    stage.release()
+    assert (stage.wait(run).state, stage.ran(), len(stage.received(REPAIR))) == ("success", [*"abcabc"], 1)
+
+
+@scenario
+def test_a_mark_as_success_repairs_nothing_and_a_waiting_watcher_can_be_failed(stage):
+    stage.script("a", attempts=["failed"])
+    stage.script("rollback", attempts=["failed"])
+    stage.hold("slow")
+    stage.script("next", seconds=10 * HOUR)
+    rollback = task("rollback", "a", run_if="AT_LEAST_ONE_FAILED")
+    tasks = task("a"), rollback, task("slow"), task("next", "slow"), task("last", "next")
+    run = stage.reaches(stage.start(*tasks, mode="mirror"), rollback="failed", slow="deferred")
+    stage.rest.mark_task(run, "next", "failed")
+    stage.rest.mark_task(run, "a", "success")
+    stage.release()
+    run = stage.wait(run)
+    assert (run.state, stage.endings("next"), stage.received(REPAIR)) == ("failed", ["CANCELED"], [])
+    assert "It is not repaired" in run.task("rollback").log

@@ -42,7 +42,7 @@ class _Oracle:
             rounds = 1
             if case.shape == "mirror":
                 # A repair waits for the run's end, so executions cannot be put down to single clears.
-                asked = {case.whole, case.node(each.key)}
+                asked = {case.whole, *map(case.node, (each.key, *case.ancestors(each.key)))}
                 clears, rounds = (
                     0,
                     1 + sum(bool(asked & m.cleared) for m in self._moments[: each.launched + 1]),
