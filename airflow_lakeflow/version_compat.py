@@ -88,12 +88,23 @@ def parsed_dag_id() -> str | None:
     return dag_id
 
 
+def configuration() -> Any:
+    """Airflow's settings, as a running task reads them."""
+    return import_module(
+        "airflow.sdk.configuration" if AIRFLOW_VERSION >= (3, 2) else "airflow.configuration"
+    ).conf
+
+
 def max_map_length() -> int:
     """How long a list a task may return for another to map over."""
-    module = import_module(
-        "airflow.sdk.configuration" if AIRFLOW_VERSION >= (3, 2) else "airflow.configuration"
-    )
-    return int(module.conf.getint("core", "max_map_length", fallback=1024))
+    return int(configuration().getint("core", "max_map_length", fallback=1024))
+
+
+def stats() -> Any:
+    """The `Stats` class, which sends metrics to wherever Airflow's own go."""
+    return import_module(
+        "airflow.sdk.observability.stats" if AIRFLOW_VERSION >= (3, 2) else "airflow.stats"
+    ).Stats
 
 
 def run_moment(context: Any) -> datetime:

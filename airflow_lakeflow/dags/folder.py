@@ -11,6 +11,7 @@ from airflow_lakeflow.dags.planning import beside_dag_file, take_options
 from airflow_lakeflow.findings import Finding, Level
 from airflow_lakeflow.operators.problem import LakeflowProblemOperator
 from airflow_lakeflow.spec.loading import load_jobs
+from airflow_lakeflow.translate.assets import only_for
 from airflow_lakeflow.translate.plan import safe_id
 from airflow_lakeflow.translate.planner import plan_jobs
 from airflow_lakeflow.version_compat import DAG, parsed_dag_id
@@ -30,6 +31,12 @@ def lakeflow_dags(
     """
     options = take_options(arguments)
     jobs = load_jobs(*map(beside_dag_file, specs), target=target, variables=variables, lenient=True)
+    missing = {
+        str(remark.location.file): [remark] for remark in jobs.remarks if remark.level is Level.BLOCKED
+    }
+    if missing or jobs.unreadable:
+        # Assets may name a job that cannot be read just now, which must not take the others down.
+        options = only_for(jobs.keys(), options)
     dags: dict[str, DAG] = {}
     # A worker parses the file for one task of one DAG, and need not build the others.
     wanted = parsed_dag_id()
@@ -38,9 +45,6 @@ def lakeflow_dags(
             dags[plan.dag_id] = _broken(plan.dag_id, plan.findings, Builder(plan).dag_arguments() | arguments)
         elif wanted in (None, plan.dag_id):
             dags[plan.dag_id] = LakeflowDag(plan, **arguments)
-    missing = {
-        str(remark.location.file): [remark] for remark in jobs.remarks if remark.level is Level.BLOCKED
-    }
     for name, errors in (missing | jobs.unreadable).items():
         dag_id = safe_id(name)
         while dag_id in dags:

@@ -6,7 +6,7 @@ from typing import Any
 
 from airflow_lakeflow.contract import BACKENDS, Role
 from airflow_lakeflow.operators.config import JobConfig
-from airflow_lakeflow.version_compat import NO_RETRY_POLICY, BaseOperator, Reschedulable
+from airflow_lakeflow.version_compat import NO_RETRY_POLICY, BaseOperator, Reschedulable, asset
 
 UNINHERITED: dict[str, Any] = {
     "trigger_rule": "all_success",
@@ -28,8 +28,17 @@ SILENT: dict[str, Any] = {"on_failure_callback": None, "email_on_failure": False
 
 def own_arguments(job: JobConfig, given: dict[str, Any]) -> dict[str, Any]:
     """`BaseOperator`'s arguments: those given, over `UNINHERITED`, with spare tries added to `retries`."""
-    arguments = {**UNINHERITED, **given}
+    arguments = with_assets({**UNINHERITED, **given})
     arguments["retries"] += BACKENDS[job.backend].spare_tries
+    return arguments
+
+
+def with_assets(arguments: dict[str, Any]) -> dict[str, Any]:
+    """Turn the URIs among `inlets` and `outlets` into assets. As text, Airflow would ignore them."""
+    for name in ("inlets", "outlets"):
+        if given := arguments.get(name):
+            listed = given if isinstance(given, list | tuple | set) else [given]
+            arguments[name] = [asset(each) if isinstance(each, str) else each for each in listed]
     return arguments
 
 
@@ -81,6 +90,8 @@ class LakeflowOperator(QuickEdges, Reschedulable):
     """Only for the label. The trigger rule and the gates above decide when the task runs."""
     stop: Callable[[], None] | None = None
     """Set while work is going, to end it."""
+    databricks_run: tuple[int, str] | None = None
+    """The id and the page of the run that this try stands for, once it knows them."""
 
     @property
     def operator_name(self) -> str:
@@ -91,6 +102,12 @@ class LakeflowOperator(QuickEdges, Reschedulable):
         """End the task's work, because a person or a timeout ended the task."""
         if self.stop:
             self.stop()
+
+    def get_openlineage_facets_on_complete(self, task_instance: Any) -> Any:
+        """The Databricks run that the task stood for. Only OpenLineage calls this, after a failure too."""
+        from airflow_lakeflow.runtime.ecosystem.facets import lineage_of
+
+        return lineage_of(self.databricks_run)
 
 
 class LakeflowStepOperator(LakeflowOperator):

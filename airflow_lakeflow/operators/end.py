@@ -1,4 +1,4 @@
-"""The last two nodes of a job. Both are teardowns, which Airflow spares when a person cancels a run."""
+"""The last nodes of a job. The end and the result are teardowns, which Airflow spares in a cancel."""
 
 from typing import Any
 
@@ -33,3 +33,12 @@ class LakeflowResultGate(LakeflowGate):
     def __init__(self, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.is_teardown = self.on_failure_fail_dagrun = True
+
+
+class LakeflowAssetsOperator(LakeflowStepOperator):
+    """Holds the job's `inlets` and `outlets` below its end. Airflow updates the outlets when it succeeds."""
+
+    kind = "assets"
+
+    def execute(self, context: Any) -> None:
+        """Succeed."""

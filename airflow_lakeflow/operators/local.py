@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 from airflow_lakeflow.contract import Role
-from airflow_lakeflow.operators.base import UNINHERITED, LakeflowOperator
+from airflow_lakeflow.operators.base import UNINHERITED, LakeflowOperator, with_assets
 from airflow_lakeflow.operators.config import JobConfig
 
 if TYPE_CHECKING:
@@ -49,7 +49,7 @@ class LakeflowLocalOperator(LakeflowOperator):
         serverless_retries: int = 1,
         **kwargs: Any,
     ) -> None:
-        super().__init__(**UNINHERITED | kwargs)
+        super().__init__(**with_assets(UNINHERITED | kwargs))
         self.spec = spec
         self.target = target
         self.variables = variables

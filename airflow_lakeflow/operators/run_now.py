@@ -14,6 +14,7 @@ class LakeflowRunNowOperator(LakeflowOperator):
 
     Lakeflow owns the retries: an Airflow retry only re-attaches to the run. Clearing a failure repairs the
     run, and clearing a success makes a new one. When `execution_timeout` passes, the run is cancelled.
+    Each task's result is in the XCom `task_results`, after a failure too.
 
     :param job_id: the job's id (templated).
     :param job_name: its exact name, where there is no id (templated).

@@ -52,6 +52,14 @@ class Options:
     """Tasks that the local backend does not run, each with a callable to run instead, or None."""
     parameters: Mapping[str, str] = field(default_factory=dict)
     """Job parameters set on Airflow's side. Unlike the job's own text, these are Jinja templates."""
+    inlets: Sequence[Any] | Mapping[str, Sequence[Any]] = ()
+    """The assets that the job reads, each a URI or Airflow's own object. For several jobs, by job key."""
+    outlets: Sequence[Any] | Mapping[str, Sequence[Any]] = ()
+    """The assets that the job updates when it succeeds, in the same form."""
+    task_inlets: Mapping[str, Sequence[Any]] = field(default_factory=dict)
+    """The assets that tasks read, by `KEY` or `JOB/KEY`."""
+    task_outlets: Mapping[str, Sequence[Any]] = field(default_factory=dict)
+    """The assets that tasks update when they succeed, in the same form."""
 
     def __post_init__(self) -> None:
         kinds = {"mode": Mode, "backend": Backend, "calendar": CalendarOwner, "excluded": Reading}
@@ -75,3 +83,28 @@ class Options:
             object.__setattr__(self, "only", (self.only,))
         if not isinstance(self.stubs, Mapping):
             object.__setattr__(self, "stubs", dict.fromkeys(self.stubs))
+        for name in ("inlets", "outlets", "task_inlets", "task_outlets"):
+            object.__setattr__(self, name, _asset_option(name, getattr(self, name)))
+
+
+def _asset_option(name: str, value: Any) -> Any:
+    if isinstance(value, Mapping):
+        return {str(key): _assets(name, each) for key, each in value.items()}
+    if not name.startswith("task_"):
+        return _assets(name, value)
+    if value:
+        raise InputError.of("bad-option", f"{name} is {value!r}; give a list of assets for each task key.")
+    return {}
+
+
+def _assets(name: str, value: Any) -> tuple[Any, ...]:
+    """Airflow would ignore what is no asset, and Airflow 2 refuses these URIs only when it parses the DAG."""
+    assets = tuple(value) if isinstance(value, list | tuple) else () if value is None else (value,)
+    for each in assets:
+        if isinstance(each, str):
+            if not each.strip() or not each.isascii() or each.lower().startswith("airflow:"):
+                message = f"{name} holds {each!r}; use a URI in ASCII, of any scheme but airflow."
+                raise InputError.of("bad-option", message)
+        elif not any(kind.__module__.startswith("airflow.") for kind in type(each).__mro__):
+            raise InputError.of("bad-option", f"{name} holds {each!r}; use a URI or an Airflow asset.")
+    return assets

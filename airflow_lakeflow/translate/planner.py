@@ -10,6 +10,7 @@ from airflow_lakeflow.findings import Finding, Level, verdict
 from airflow_lakeflow.semantics.selection import select
 from airflow_lakeflow.spec.code.runnable import stub_targets
 from airflow_lakeflow.spec.model import Job
+from airflow_lakeflow.translate.assets import assets_of, check_assets, job_asset_nodes, with_task_assets
 from airflow_lakeflow.translate.databricks.mirror import DatabricksMirror
 from airflow_lakeflow.translate.databricks.planner import DatabricksJob, DatabricksTasks
 from airflow_lakeflow.translate.local import LocalJob, LocalTasks
@@ -59,6 +60,7 @@ def plan_job(
     """Translate one job. With `group`, it is planned to sit in a task group of that id in another DAG."""
     options = options or Options()
     _check_names([job], options)
+    options = assets_of(job, options)
     part = _PARTS[options.backend, options.mode](job, options, select(job, options.only))
     calendar = Calendar({}, {}, [], [], []) if group else plan_calendar(job, options, watchers=watchers)
     plan = Plan(job.key, dag_id or safe_id(job.key), [*job.findings, *calendar.findings, *part.findings()])
@@ -80,7 +82,8 @@ def plan_job(
     }
     head += part.start(plan.config, [node.id for node in head[-1:]], embedded=group is not None)
     entry = [node.id for node in head[-1:]]
-    body = part.nodes(plan.config, entry)
+    body = with_task_assets(part.nodes(plan.config, entry), options)
+    tail += job_asset_nodes(plan.config, options)
     if group or part.can_hide_a_cancel:
         tail.append(gate(EXIT, "all_success", [], "A cancel skips this, which tells the end of it."))
     plan.nodes = [*head, *body, *_ending(part.end_operator, plan.config, entry, body, tail)]
@@ -91,6 +94,7 @@ def _check_names(jobs: list[Job], options: Options) -> None:
     """An option for several jobs has to mean something to one of them."""
     if options.only and len(jobs) > 1:
         raise InputError.of("bad-option", "--only selects tasks of one job. Name it with --job.")
+    check_assets(jobs, options)
     for what, names, known in (
         ("parameter", options.parameters, (name for job in jobs for name in job.parameters)),
         ("task", options.stubs, (name for job in jobs for name in _stubs_of(job, options).values())),
@@ -101,6 +105,7 @@ def _check_names(jobs: list[Job], options: Options) -> None:
 
 
 def _options_for(job: Job, options: Options) -> Options:
+    options = assets_of(job, options)
     if not options.parameters and not options.stubs:
         return options
     parameters = {name: text for name, text in options.parameters.items() if name in job.parameters}

@@ -30,6 +30,19 @@ def command(
         list[str] | None,
         Option("--param", metavar="NAME=JINJA", help="Set a job parameter on Airflow's side, as a template."),
     ] = None,
+    inlet: Annotated[
+        list[str] | None, Option("--inlet", metavar="URI", help="An asset that the job reads.")
+    ] = None,
+    outlet: Annotated[
+        list[str] | None, Option("--outlet", metavar="URI", help="An asset that the job's success updates.")
+    ] = None,
+    task_inlet: Annotated[
+        list[str] | None, Option("--task-inlet", metavar="KEY=URI", help="An asset that a task reads.")
+    ] = None,
+    task_outlet: Annotated[
+        list[str] | None,
+        Option("--task-outlet", metavar="KEY=URI", help="An asset that a task's success updates."),
+    ] = None,
     mwaa: Annotated[
         str | None, Option(metavar="VERSION", help="Lay out an MWAA bucket for this Airflow version.")
     ] = None,
@@ -56,6 +69,10 @@ def command(
         only=only or (),
         stubs=dict.fromkeys(stub or ()),
         parameters=options.pairs(param, "--param"),
+        inlets=inlet or (),
+        outlets=outlet or (),
+        task_inlets=_by_task(task_inlet, "--task-inlet"),
+        task_outlets=_by_task(task_outlet, "--task-outlet"),
     )
     if mwaa:
         from airflow_lakeflow.migration.mwaa.bucket import check_version, write_package
@@ -75,3 +92,11 @@ def command(
     print_translation(results, findings, jobs.unreadable, extra, check=check, as_json=as_json)
     outdated = check and any(result.state is not FileState.CURRENT for result in results)
     raise Exit(2 if jobs.errors else 1 if outdated or verdict(findings) is Level.BLOCKED else 0)
+
+
+def _by_task(values: list[str] | None, option: str) -> dict[str, list[str]]:
+    found: dict[str, list[str]] = {}
+    for text in values or ():
+        [(key, uri)] = options.pairs([text], option).items()
+        found.setdefault(key, []).append(uri)
+    return found

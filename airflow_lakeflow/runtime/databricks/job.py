@@ -6,7 +6,7 @@ from typing import Any, Protocol
 from airflow_lakeflow.contract import END
 from airflow_lakeflow.errors import LakeflowError
 from airflow_lakeflow.internals import map_index
-from airflow_lakeflow.runs.decode import repairs_of, result_of
+from airflow_lakeflow.runs.decode import repairs_of, result_of, run_from_api
 from airflow_lakeflow.runtime.backend import Event
 from airflow_lakeflow.runtime.context import RunContext
 from airflow_lakeflow.runtime.databricks.failure_log import report_run
@@ -14,6 +14,9 @@ from airflow_lakeflow.runtime.databricks.launch_notes import RUN_NOW, Note, Note
 from airflow_lakeflow.runtime.databricks.lookups import Workspace
 from airflow_lakeflow.runtime.databricks.one_owner import check_one_owner, run_by_lakeflow
 from airflow_lakeflow.runtime.databricks.waiter import Waiter
+from airflow_lakeflow.runtime.ecosystem.metrics import time_run_and_attempts
+from airflow_lakeflow.runtime.ecosystem.parent_run import run_now_with_parent
+from airflow_lakeflow.runtime.ecosystem.results import RESULTS_XCOM, keep_for_lineage, task_results
 from airflow_lakeflow.runtime.nodes import Node
 from airflow_lakeflow.runtime.readiness import await_turn
 from airflow_lakeflow.semantics.references.scope import Scope
@@ -90,14 +93,18 @@ class JobRun:
         limit = self._node.execution_timeout
         watch = Watch(progress["run_id"], progress["repairs"], limit.total_seconds() if limit else None)
         found = self._waiter.until_ended(watch, dict(progress))
+        keep_for_lineage(self._run, watch.run_id, found.get("run_page_url", ""))
         result = result_of(found)
         assert result
         failures = "".join(f"\n{line}" for line in report_run(self._client, found))
         subject = f"Run {watch.run_id} of {found.get('run_name', self._run.job.key)}"
+        ended = run_from_api(found)
+        self._run.ti.xcom_push(key=RESULTS_XCOM, value=task_results(ended))
         # After anything but a plain success a clear repairs the run, which takes its note.
         if self._notes.read() and result.state is State.SUCCESS and not watch.repairs:
             self._notes.forget()
         self._notes.keep_for_a_clear()
+        time_run_and_attempts(self._run, ended)
         if result.state in _SKIPPED:
             fail_task(f"{subject} did no work: Lakeflow skipped it ({result.state}). {result.message}")
         if result.state is State.CANCELED and watch.timeout and lasted(found) >= watch.timeout:
@@ -158,11 +165,8 @@ class JobRun:
         original = {item["name"]: item.get("default", "") for item in found.get("job_parameters", ())}
         parameters = {name: text for name, text in original.items() if current.get(name, text) != text}
         parameters |= earlier.request.get("job_parameters", {})
-        return (
-            earlier.request
-            | {"job_id": job["job_id"]}
-            | ({"job_parameters": parameters} if parameters else {})
-        )
+        request = {"job_id": job["job_id"]} | ({"job_parameters": parameters} if parameters else {})
+        return earlier.request | run_now_with_parent(self._run, request, lambda: job)
 
     def _adopt(self, earlier: Note, run_id: int) -> Note | None:
         """Follow a run that no try has seen yet, or a repair that a person made in the workspace."""
@@ -226,7 +230,8 @@ class JobRun:
         values = substitute(defaults | given, lambda reference: _trigger_text(scope, reference))
         parameters = {name: text for name, text in values.items() if name in given or text != defaults[name]}
         optional = {"job_parameters": parameters, "only": list(run.only or run.job.only)}
-        return {"job_id": job["job_id"]} | {name: value for name, value in optional.items() if value}
+        request = {"job_id": job["job_id"]} | {name: value for name, value in optional.items() if value}
+        return run_now_with_parent(run, request, lambda: job)
 
 
 def _defaults(job: Json) -> dict[str, str]:

@@ -1,23 +1,28 @@
 """The two ways in which one attempt at a task becomes a run: `runs/submit`, and `run-now` for Run Job."""
 
 import time
+from functools import partial
 from math import ceil
 from typing import Any
 
 from airflow_lakeflow.runs.decode import result_of, run_from_api
+from airflow_lakeflow.runs.model import TaskRun
 from airflow_lakeflow.runs.result import Result
 from airflow_lakeflow.runtime.databricks.failure_log import report_run, with_error
 from airflow_lakeflow.runtime.databricks.launch_notes import RUN_NOW, SUBMIT
 from airflow_lakeflow.runtime.databricks.payload import limit_notifications, run_now_request, submit_request
 from airflow_lakeflow.runtime.databricks.task import Finished, RunAttempts
 from airflow_lakeflow.runtime.databricks.task_values import OWN_RUN_ID, Bridge, with_own_run_id
+from airflow_lakeflow.runtime.ecosystem.metrics import time_attempt
+from airflow_lakeflow.runtime.ecosystem.parent_run import run_now_with_parent, task_with_parent
+from airflow_lakeflow.runtime.ecosystem.results import keep_for_lineage
 from airflow_lakeflow.semantics.job_result import run_job_state
 from airflow_lakeflow.semantics.references.parameters import resolve_task
 from airflow_lakeflow.semantics.references.scope import CurrentTask
 from airflow_lakeflow.semantics.states import CANCELED, SUCCEEDED, State
 from airflow_lakeflow.semantics.task_types import task_type
 from airflow_lakeflow.workspace.client import Json
-from airflow_lakeflow.workspace.run_watcher import Watch, lasted
+from airflow_lakeflow.workspace.run_watcher import Watch, lasted, started
 
 _CLOCK_TOLERANCE = 0.95
 
@@ -33,7 +38,7 @@ class Submits(RunAttempts):
         request = run.backend.fill(submit_request(run.job.settings, node.task_key, settings))
         [own] = request.pop("tasks")
         as_written = {name: own.pop(name) for name in (task_type(own), "description") if name in own}
-        own = scope.render(own) | resolve_task(as_written, scope)
+        own = task_with_parent(run, scope.render(own) | resolve_task(as_written, scope), attempt)
         if self._policy.timeout:
             own["timeout_seconds"] = ceil(self._policy.timeout)
         request = scope.render(request) | {"tasks": [own]}
@@ -49,6 +54,7 @@ class Submits(RunAttempts):
 
     def _read(self, found: Json) -> Finished:
         """The task's own state counts. The run's would show a failure as a success where a bridge follows."""
+        keep_for_lineage(self._run, found["run_id"], found.get("run_page_url", ""))
         shown = run_from_api(found)
         task = shown.attempts.get(self._node.task_key, [None])[-1]
         result = task.result if task else None
@@ -65,6 +71,7 @@ class Submits(RunAttempts):
         elif result.state is not State.CANCELED:
             result = result._replace(state=State.SUCCESS if result.state in SUCCEEDED else State.FAILED)
         result = Bridge(self._run, self._node, self._client).collect(shown, task.run_id, result)
+        time_attempt(self._run, task, shown.queued)
         return result, task.run_id, task.settings.get(task_type(task.settings))
 
 
@@ -72,10 +79,11 @@ class ChildRuns(RunAttempts):
     """Runs of the saved job that a Run Job task names."""
 
     def _request(self, task: CurrentTask) -> tuple[str, Json, Any]:
-        settings = self._run.backend.fill(self._node.settings)
-        request = self._note.request or run_now_request(
-            settings, resolve_task(settings, self._run.scope(task))
-        )
+        run, settings = self._run, self._run.backend.fill(self._node.settings)
+        if not (request := self._note.request):
+            request = run_now_request(settings, resolve_task(settings, run.scope(task)))
+            child = partial(self._client.get_job, request["job_id"])
+            request = run_now_with_parent(run, request, child, self._note.attempt)
         return RUN_NOW, request, request
 
     def _watch(self, run_id: int) -> Watch:
@@ -84,10 +92,16 @@ class ChildRuns(RunAttempts):
 
     def _read(self, found: Json) -> Finished:
         """A cancel counts as ours, for the timeout, if the run had lasted that long."""
+        keep_for_lineage(self._run, found["run_id"], found.get("run_page_url", ""))
         child, timeout = result_of(found), self._policy.timeout
         assert child
         failures = "".join(f"\n{line}" for line in report_run(self._client, found))
         if child.state is State.CANCELED and timeout and lasted(found) >= timeout * _CLOCK_TOLERANCE:
-            return Result(State.TIMEDOUT, f"It was cancelled after {timeout:g} s."), found["run_id"], None
-        message = f"Job {found.get('run_name', found.get('job_id'))} ended {child.state}. {child.message}"
-        return Result(run_job_state(child.state), message.strip() + failures), found["run_id"], None
+            result = Result(State.TIMEDOUT, f"It was cancelled after {timeout:g} s.")
+        else:
+            message = f"Job {found.get('run_name', found.get('job_id'))} ended {child.state}. {child.message}"
+            result = Result(run_job_state(child.state), message.strip() + failures)
+        start = started(found)
+        attempt = TaskRun(self._node.task_key, found["run_id"], 0, {}, start, start + lasted(found), result)
+        time_attempt(self._run, attempt, found.get("queue_duration", 0) / 1000)
+        return result, found["run_id"], None

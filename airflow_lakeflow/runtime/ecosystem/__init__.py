@@ -1,0 +1,1 @@
+"""What a task tells the tools around Airflow: lineage, metrics and results."""
