@@ -171,7 +171,7 @@ class Bridge:
                     f"The code of {task['task_key']} gets the task value {name or '(computed)'} of "
                     f"{producer or '(computed)'}, which this DAG does not carry, as the code was not there "
                     "when it was translated. Nothing was launched. Translate again with the sources in place "
-                    "(`export --sources`), or use --mode job."
+                    "(`export --sources`), or use --mode mirror."
                 )
                 raise LakeflowError.of("values-not-carried", message)
             reads.setdefault(producer, []).extend([name] if can_set and name else [])

@@ -11,6 +11,7 @@ from airflow_lakeflow.runtime.context import RunContext
 from airflow_lakeflow.runtime.databricks.backend import workspace_of
 from airflow_lakeflow.runtime.databricks.failure_log import report_run
 from airflow_lakeflow.runtime.databricks.launch_notes import Notes
+from airflow_lakeflow.runtime.ecosystem.metrics import time_run
 from airflow_lakeflow.runtime.nodes import argument
 from airflow_lakeflow.runtime.readiness import come_back
 from airflow_lakeflow.runtime.standing import Standing
@@ -54,6 +55,7 @@ class _Ending:
             sighting = self._once_ended(run_id)
             self._forget_the_launch()
             report_run(self._client, sighting.found)
+            self._time_once(sighting.run)
             self._report_drift(sighting.run)
             audit(self._client, sighting.run)
             return self._verdict(sighting)
@@ -75,6 +77,12 @@ class _Ending:
         notes = Notes(self._run, self._client, self._board.start)
         if note := notes.read():
             notes.drop(self._board.start, note)
+
+    def _time_once(self, run: Run) -> None:
+        """The end runs again whenever the DAG run resumes."""
+        if self._board.shown(END) != (timed := Shown(run.run_id, len(run.repairs))):
+            self._board.remember(END, timed)
+            time_run(self._run, run)
 
     def _report_drift(self, run: Run) -> None:
         gained, lost = run.attempts.keys() - self._states, self._states.keys() - run.attempts.keys()

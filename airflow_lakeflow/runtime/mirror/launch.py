@@ -9,6 +9,7 @@ from airflow_lakeflow.runs.decode import result_of
 from airflow_lakeflow.runtime.databricks.backend import workspace_of
 from airflow_lakeflow.runtime.databricks.job import JobRun
 from airflow_lakeflow.runtime.databricks.launch_notes import RUN_NOW, Note
+from airflow_lakeflow.runtime.ecosystem.results import keep_for_lineage
 from airflow_lakeflow.runtime.entry import running
 from airflow_lakeflow.runtime.nodes import argument
 from airflow_lakeflow.semantics.states import State
@@ -42,6 +43,7 @@ class _Launch(JobRun):
         found = self._client.get_run(run_id)
         run.ti.xcom_push(key=URL_XCOM, value=found.get("run_page_url", ""))
         self._log.info("Run %s: %s", run_id, found.get("run_page_url", ""))
+        keep_for_lineage(run, run_id, found.get("run_page_url", ""))
         result = result_of(found)
         if result and result.state is State.MAXIMUM_CONCURRENT_RUNS_REACHED:
             fail_task(f"Run {run_id} did no work: Lakeflow skipped it ({result.state}). {result.message}")

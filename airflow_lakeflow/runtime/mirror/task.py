@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Sequence
+from itertools import takewhile
 from typing import Any, NoReturn
 
 from airflow_lakeflow.contract import RECORD_XCOM, RUN_ID_XCOM, START, URL_XCOM
@@ -9,6 +10,8 @@ from airflow_lakeflow.runs.decode import task_run_from_api
 from airflow_lakeflow.runtime.backend import Event
 from airflow_lakeflow.runtime.context import RunContext
 from airflow_lakeflow.runtime.databricks.backend import workspace_of
+from airflow_lakeflow.runtime.ecosystem.metrics import time_attempt
+from airflow_lakeflow.runtime.ecosystem.results import keep_for_lineage
 from airflow_lakeflow.runtime.entry import running
 from airflow_lakeflow.runtime.mirror.repair import have_repaired
 from airflow_lakeflow.runtime.mirror.task_log import report_task
@@ -84,6 +87,11 @@ class _Watcher:
         result, value = report_task(self._client, attempts, entries[-1].get("run_page_url", ""))
         last = attempts[-1]
         self._board.remember(self._key, Shown(last.run_id, ti.try_number))
+        keep_for_lineage(self._run, last.run_id, entries[-1].get("run_page_url", ""))
+        # An attempt that this watcher has ended on before has been timed, and so have those before it.
+        timed = self._shown.attempt if self._shown and self._shown.ended else None
+        for attempt in takewhile(lambda each: each.run_id != timed, reversed(attempts)):
+            time_attempt(self._run, attempt)
         record = Record(result, last.run_id, last.attempt_number + 1, end=last.end_time or 0)
         ti.xcom_push(key=RECORD_XCOM, value=record.to_xcom())
         ti.xcom_push(key=RUN_ID_XCOM, value=last.run_id)

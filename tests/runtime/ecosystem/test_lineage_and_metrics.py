@@ -134,3 +134,28 @@ def test_a_saved_job_gets_the_parent_and_a_repair_times_only_its_own_attempts(ob
         "lakeflow.task.run_duration,task_key=b,state=FAILED",
         "lakeflow.task.run_duration,task_key=b,state=SUCCESS",
     ]
+
+
+def test_a_mirror_names_each_tasks_run_and_times_nothing_twice(observed):
+    spec = job(task("a", max_retries=1), task("b", "a"), name="mirrored")
+    observed.add_job(spec.settings)
+    observed.script("a", attempts=["failed", "failed", "success"])
+    run = observed.clear(observed.run(dag_source(spec, mode="mirror") + RECORDER), only_failed=True)
+    assert observed.clear(run, ["lakeflow.end"]).state == "success"
+
+    [made], [request], [start] = (
+        observed.runs(),
+        observed.received(RUN_NOW),
+        observed.endings("lakeflow.start"),
+    )
+    assert parent_in(request["job_parameters"])["run"]["runId"] == start["runId"]
+    assert start["facets"]["lakeflow_run"]["runId"] == str(made.run_id)
+    assert observed.endings("b")[-1]["facets"]["lakeflow_run"]["runId"] == str(made["b"].run_id)
+    timed = [name.split(",", 2)[2] for name in observed.timers() if ".run_duration" in name]
+    assert sorted(timed) == [
+        *["task_id=a,task_key=a,state=FAILED"] * 2,
+        "task_id=a,task_key=a,state=SUCCESS",
+        "task_id=b,task_key=b,state=SUCCESS",
+        "task_id=lakeflow.end,state=FAILED",
+        "task_id=lakeflow.end,state=SUCCESS",
+    ]
