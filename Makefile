@@ -9,7 +9,7 @@ export AIRFLOW_HOME := $(CURDIR)/build/airflow
 export SCARF_ANALYTICS := false
 export DO_NOT_TRACK := 1
 
-.PHONY: demo test lint bench examples
+.PHONY: demo ui test lint bench examples
 
 demo: $(BIN)/airflow-lakeflow
 	@echo "== The worked example, as a DAG file"
@@ -20,6 +20,9 @@ demo: $(BIN)/airflow-lakeflow
 	@echo; echo "== A job that the trigger rules of the same names get wrong"
 	$(BIN)/airflow-lakeflow compare $(OPTIONAL) --real --naive \
 		--scenario $(OPTIONAL)/scenarios/incremental.yml; test $$? = 1
+
+ui: $(BIN)/airflow-lakeflow
+	@$(BIN)/python -m scripts.ui
 
 test: $(BIN)/airflow-lakeflow
 	$(BIN)/pytest -q -n 2 --dist loadfile -m "not slow"

@@ -22,6 +22,7 @@ EXPECTED = {
     "month_end": {"diamond.publish": "success", "quality_gate": "success"},
     "quality_gate": LOW_DATA,
     "quality_gate_tasks": LOW_DATA,
+    "quality_gate_mirror": LOW_DATA,
 }
 
 
@@ -49,11 +50,12 @@ def test_a_task_whose_worker_is_killed_goes_on_with_the_same_run_on_the_other(ai
     def job_runs(**query):
         return http(airflow.standin, "GET 2.2/jobs/runs/list", run_type="JOB_RUN", **query)[1].get("runs", [])
 
+    earlier = {one["run_id"] for one in job_runs()}
     run = airflow.trigger("quality_gate_job")
     airflow.until(lambda: job_runs(active_only=True), "the run to reach the stand-in")
     [victim] = airflow.workers_of(run)
     airflow.kill(victim)
 
     assert airflow.wait(run) == "success"
-    assert [one["state"]["result_state"] for one in job_runs()] == ["SUCCESS"]
+    assert [one["state"]["result_state"] for one in job_runs() if one["run_id"] not in earlier] == ["SUCCESS"]
     assert airflow.workers_of(run) == {"worker-1", "worker-2"}
