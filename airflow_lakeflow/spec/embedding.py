@@ -30,7 +30,9 @@ def deploy_values_to_data(job: Job) -> dict[str, dict[str, str]]:
 def job_from_data(data: Mapping[str, Any]) -> Job:
     """The inverse of `job_to_data`."""
     of_tasks = {key: {"local_file": file} for key, file in data.get("local_files", {}).items()}
-    of_tasks |= {key: {"child": job_from_data(child)} for key, child in data.get("children", {}).items()}
+    of_tasks |= {
+        key: {"child": job_from_data(child)} for key, child in data.get("children", {}).items() if child
+    }
     return Job.from_settings(
         data["key"],
         data["settings"],
