@@ -162,4 +162,5 @@ class LakeflowTaskTrigger(BaseTrigger):
                 "Task run %s is %s. %s", *self._said, entry.get("state", {}).get("state_message", "")
             )
         if not said or said[0] != entry["run_id"]:
+            self.log.info("%s", entry.get("run_page_url", ""))
             await in_thread(lambda: self._board.take_up(sighting))

@@ -1,5 +1,7 @@
 """Telling why a run failed, in the task's log."""
 
+from math import inf
+
 from airflow_lakeflow.runs.decode import result_of, run_from_api
 from airflow_lakeflow.runs.model import TaskRun
 from airflow_lakeflow.runs.recorded import without_colours
@@ -31,6 +33,7 @@ def with_error(client: Client, task_run_id: int, result: Result) -> Result:
 def report_run(client: Client, found: Json) -> list[str]:
     """Log a job run's tasks and the failures that started it all. Returns a line on each failed task."""
     run = run_from_api(found)
+    run.attempts = dict(sorted(run.attempts.items(), key=lambda item: item[1][-1].start_time or inf))
     log.info("\n%s", run_table(run))
     failed = sorted(run.failures, key=lambda task: task.state is State.CANCELED)
     lines = []

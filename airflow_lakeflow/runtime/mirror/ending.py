@@ -109,17 +109,18 @@ class _Ending:
                 states[key] = State.FAILED
         parents = {parent for task in run for parent, _ in edges_of(task)}
         by_leaves = job_result(states, states.keys() - parents)
+        by_hand = f" A person marked {listed(sorted(marked))} as success." if marked else ""
         good = run.state in SUCCEEDED or run.state is State.DISABLED
         # Lakeflow knows nothing of a mark, so the tasks below a marked one run only if that is repaired too.
         failed = sorted(marked + [key for key in states if states[key] in FAILURES])
         if not good and not (marked and len(states) == len(run.attempts)):
             began = any(task.start_time and task.ran for task in run)
-            self._fail(f"Run {run.run_id} ended {run.state}. {run.message}", failed if began else [START])
+            problem = f"Run {run.run_id} ended {run.state}. {run.message}".rstrip(". ") + "."
+            self._fail(problem, failed if began else [START])
         if by_leaves in FAILURES:
-            self._fail(f"Run {run.run_id} ended {run.state}, and by its tasks here it has failed.", failed)
+            self._fail(f"Run {run.run_id} ended {run.state}, and a last task is red here.{by_hand}", failed)
         if unshown:
             self._fail(f"A cancel or a mark skipped {listed(sorted(unshown))}.", unshown + failed)
-        by_hand = f" A person marked {listed(sorted(marked))} as success." if marked else ""
         red = [key for key in failed if key not in marked]
         return f"The job ended {run.state}.{by_hand}" + f" These failed: {listed(red)}." * bool(red)
 

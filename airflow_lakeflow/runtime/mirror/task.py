@@ -105,6 +105,7 @@ class _Watcher:
 
     def _fail_quietly(self, why: str) -> NoReturn:
         """A task cannot end itself upstream_failed, but it can alert as little as such a task does."""
+        self._run.log.warning("This task did not run. %s", why)
         for task in (self._run.node, self._run.ti.task):
             vars(task).update(on_failure_callback=[], email_on_failure=False)
         fail_task(why)

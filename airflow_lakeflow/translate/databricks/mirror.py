@@ -53,7 +53,8 @@ class DatabricksMirror(DatabricksJob):
         """Any rule but all_done would let Airflow give a task a state that Lakeflow might not."""
         key, parents = task.task_key, self.job.parents[task.task_key]
         label = given(
-            kind=type_label(task.settings), run_if=task.run_if is not RunIf.ALL_SUCCESS and task.run_if.value
+            kind="if/else" if task.is_condition else type_label(task.settings),
+            run_if=task.run_if is not RunIf.ALL_SUCCESS and task.run_if.value,
         )
         if len(self.job.tasks) > _MOST_FROM_TRIGGER:
             label["start_from_trigger"] = False
