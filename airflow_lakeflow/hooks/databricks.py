@@ -1,25 +1,30 @@
-"""One HTTP request through the Databricks provider's hook, so that all its ways to authenticate work."""
+"""One HTTP request, signed by the Databricks provider's hook so that all its ways to authenticate work."""
 
 import logging
 import ssl
 from collections.abc import Mapping
+from functools import cached_property
 from typing import Any
 
 import requests
 from airflow.providers.databricks.hooks.databricks_base import BaseDatabricksHook
+from requests.auth import HTTPBasicAuth
 from tenacity import retry_if_exception_type, stop_after_attempt
 
 from airflow_lakeflow.errors import LakeflowError
+from airflow_lakeflow.hooks.pool import session
 from airflow_lakeflow.version import __version__
 from airflow_lakeflow.workspace.api_error import NOT_FROM_THE_API, ApiError
 
 _TIMEOUT_SECONDS = 60
-_PRIVATE_METHODS = ("_do_api_call", "_endpoint_url", "_get_token")
+_PRIVATE_METHODS = ("_endpoint_url", "_get_aad_headers", "_get_token")
 """With `retry_args`, all that this package uses of the provider beyond its public interface."""
 
 # At debug level the provider logs whole payloads and Azure's token headers.
 _QUIET = logging.getLogger(__name__)
 _QUIET.setLevel(logging.WARNING)
+
+_hooks: dict[str, tuple[list[object], "SingleRequestHook"]] = {}
 
 
 class _RequestError(Exception):
@@ -27,7 +32,7 @@ class _RequestError(Exception):
 
 
 class SingleRequestHook(BaseDatabricksHook):
-    """The provider's hook without its retries, which ignore `Retry-After`."""
+    """The provider's hook without its requests, which keep no connection and ignore `Retry-After`."""
 
     user_agent_value = f"airflow-lakeflow/{__version__}"  # The provider's own imports every provider's hook.
 
@@ -35,7 +40,7 @@ class SingleRequestHook(BaseDatabricksHook):
         super().__init__(conn_id, timeout_seconds=_TIMEOUT_SECONDS)
         if gone := [name for name in _PRIVATE_METHODS if not hasattr(BaseDatabricksHook, name)]:
             raise _provider_changed(f"its hook has no {gone[0]}")
-        # The provider makes each request under these, those for an OAuth token too.
+        # The provider asks for an OAuth token under these.
         failed = retry_if_exception_type(requests.RequestException)
         self.retry_args = {"retry": failed, "stop": stop_after_attempt(1), "retry_error_cls": _RequestError}
 
@@ -44,13 +49,13 @@ class SingleRequestHook(BaseDatabricksHook):
         """A logger that drops the provider's debug output."""
         return _QUIET
 
-    @property
+    @cached_property
     def url(self) -> str:
         """The workspace's address."""
         if not self.host:
             message = f"The Airflow connection {self.databricks_conn_id!r} has no host."
             raise LakeflowError.of("bad-connection", message)
-        return str(super()._endpoint_url("")).rstrip("/")  # type: ignore[no-untyped-call]
+        return str(self._endpoint_url("")).rstrip("/")  # type: ignore[no-untyped-call]
 
     @property
     def extra(self) -> Mapping[str, Any]:
@@ -62,7 +67,19 @@ class SingleRequestHook(BaseDatabricksHook):
         if method == "GET":
             payload = {name: str(v).lower() if isinstance(v, bool) else v for name, v in payload.items()}
         try:
-            answer: dict[str, Any] = self._do_api_call((method, path), dict(payload))
+            response = session().request(
+                method,
+                f"{self.url}/api/{path}",
+                params=payload if method == "GET" else None,
+                json=dict(payload) if method in ("POST", "PATCH") else None,
+                auth=self._sign,
+                timeout=_TIMEOUT_SECONDS,
+                proxies=dict(getattr(self, "proxies", None) or {}),  # Older providers have none.
+            )
+            if response.status_code in (401, 403):
+                self.oauth_tokens = {}  # A token can be revoked before it expires.
+            response.raise_for_status()
+            answer: dict[str, Any] = response.json()
         except (_RequestError, requests.RequestException) as error:
             cause: Any = error.__cause__ if isinstance(error, _RequestError) else error
             if isinstance(cause, requests.JSONDecodeError) and method != "GET" and not cause.doc.strip():
@@ -72,14 +89,28 @@ class SingleRequestHook(BaseDatabricksHook):
             raise _provider_changed(f"a request raised {error!r}") from error
         return answer
 
-    def _endpoint_url(self, endpoint: str) -> str:
-        # Older providers leave the prefix to the caller.
-        return f"{self.url}/api/{endpoint.removeprefix('api/')}"
+    def _sign(self, request: requests.PreparedRequest) -> requests.PreparedRequest:
+        """Add the headers that the provider's `_do_api_call` does."""
+        request.headers.update(self.user_agent_header | self._get_aad_headers())
+        if token := self._get_token():
+            # A pasted newline would otherwise raise an error that quotes the token.
+            request.headers["Authorization"] = f"Bearer {token.strip()}"
+            return request
+        login, password = self.databricks_conn.login, self.databricks_conn.password
+        if not login:
+            message = f"The Airflow connection {self.databricks_conn_id!r} has no token and no login."
+            raise LakeflowError.of("bad-connection", message)
+        return HTTPBasicAuth(login, password or "")(request)
 
-    def _get_token(self, raise_error: bool = False) -> str | None:
-        # A pasted newline would otherwise raise an error that quotes the token.
-        token = super()._get_token(raise_error)
-        return token and token.strip()
+
+def shared_hook(conn_id: str) -> SingleRequestHook:
+    """Read a connection. While it stays the same, so does the process's hook, which holds its OAuth token."""
+    fresh = SingleRequestHook(conn_id)
+    names = ("schema", "host", "port", "login", "password", "extra")
+    settings = [getattr(fresh.databricks_conn, name) for name in names]
+    if conn_id not in _hooks or _hooks[conn_id][0] != settings:
+        _hooks[conn_id] = settings, fresh
+    return _hooks[conn_id][1]
 
 
 def _provider_changed(how: str) -> LakeflowError:

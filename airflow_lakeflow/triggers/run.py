@@ -1,18 +1,15 @@
 """Waiting for a Databricks run in the triggerer."""
 
-import asyncio
-from collections.abc import AsyncIterator, Callable
-from typing import Any, TypeVar
+from collections.abc import AsyncIterator
+from typing import Any
 
 from airflow.triggers.base import BaseTrigger, TriggerEvent
-from asgiref.sync import sync_to_async
 
 from airflow_lakeflow.hooks.connection import connect
 from airflow_lakeflow.internals import instance_state
+from airflow_lakeflow.triggers.shared_polls import in_thread, until_ended
 from airflow_lakeflow.workspace.api_error import ApiError
 from airflow_lakeflow.workspace.run_watcher import STILL_WANTED, Watch, Watcher
-
-T = TypeVar("T")
 
 
 class LakeflowRunTrigger(BaseTrigger):
@@ -28,7 +25,7 @@ class LakeflowRunTrigger(BaseTrigger):
         self.databricks_conn_id = databricks_conn_id
         self.watch = watch
         self.progress = progress
-        self._watcher = Watcher(connect(databricks_conn_id), Watch(**watch))
+        self._client, self._watch = connect(databricks_conn_id), Watch(**watch)
         self._fired = False
 
     def serialize(self) -> tuple[str, dict[str, Any]]:
@@ -43,8 +40,7 @@ class LakeflowRunTrigger(BaseTrigger):
     async def run(self) -> AsyncIterator[TriggerEvent]:
         """Poll until the run has ended."""
         try:
-            while (seconds := await _in_thread(self._watcher.step)) is not None:
-                await asyncio.sleep(seconds)
+            await until_ended(self._client, self._watch)
         except ApiError as error:
             self.log.warning("%s", error)
         self._fired = True
@@ -52,16 +48,12 @@ class LakeflowRunTrigger(BaseTrigger):
 
     async def on_kill(self) -> None:
         """Cancel the run, because a person failed or cleared the task."""
-        await _in_thread(lambda: self._watcher.cancel("A person marked or cleared the task, or its DAG run."))
+        watcher = Watcher(self._client, self._watch)
+        await in_thread(lambda: watcher.cancel("A person marked or cleared the task, or its DAG run."))
 
     async def cleanup(self) -> None:
         """Where triggers have no `on_kill`, the task's state tells a person's act from a restart."""
         if self._fired or hasattr(BaseTrigger, "on_kill"):
             return
-        if await _in_thread(lambda: instance_state(self.task_instance)) not in STILL_WANTED:
+        if await in_thread(lambda: instance_state(self.task_instance)) not in STILL_WANTED:
             await self.on_kill()
-
-
-async def _in_thread(function: Callable[[], T]) -> T:
-    # Airflow 3 reads a connection from the triggerer's loop, which only asgiref's threads can reach.
-    return await sync_to_async(function, thread_sensitive=False)()

@@ -62,8 +62,12 @@ class Client:
 
     def pause(self, seconds: float) -> float:
         """A pause between requests, within the limits that suit this connection."""
+        return self.even_pause(seconds) * random.uniform(1, 1.25)
+
+    def even_pause(self, seconds: float) -> float:
+        """The shortest that `pause` gives, for those who are to wake together."""
         longest = float(self.extra.get("lakeflow_poll_seconds", _LONGEST_PAUSE_SECONDS))
-        return min(max(seconds, 1), longest) * random.uniform(0.8, 1)
+        return min(max(seconds, 1), longest) * 0.8
 
     def request(self, method: str, path: str, payload: Mapping[str, Any] | None = None) -> Json:
         """Make a request once."""

@@ -54,6 +54,32 @@ class Watcher:
         self._client, self._watch = client, watch
         self._answered, self._cancelled = time.monotonic(), False
         self._shown: str | None = None
+        self._started: float | None = None
+        self._must_look = bool(watch.repairs)
+        self.seen: Json = {}
+        """The run's `start_time` and `run_type`, once they are known. They say where a listing has it."""
+
+    @property
+    def left(self) -> float:
+        """The seconds until the run is to be cancelled."""
+        watch = self._watch
+        limits = (watch.deadline, watch.timeout and self._started and self._started + watch.timeout)
+        return min(filter(None, limits), default=float("inf")) - time.time()
+
+    @property
+    def can_glance(self) -> bool:
+        """Whether a listing could spare the next look. It shows no repairs, and never leads to a cancel."""
+        due = self._watch.run_id and self._watch.not_before <= time.time()
+        return bool(due and self.left > 0 and not self._must_look)
+
+    def glance(self, listed: Json) -> float | None:
+        """Take a going run's entry in a listing for a look. Returns the seconds to sleep, or None to look."""
+        self._started = self._started or started(listed)
+        if not self.can_glance:
+            return None
+        self._show(listed)
+        self._answered = time.monotonic()
+        return min(self._client.even_pause((time.time() - self._started) / 10), self.left)
 
     def step(self) -> float | None:
         """Look once. Returns the seconds to sleep before the next look, or None when the wait is over."""
@@ -64,7 +90,7 @@ class Watcher:
         try:
             wait = self._look()
         except ApiError as error:
-            silence = time.monotonic() - self._answered
+            silence, self._must_look = time.monotonic() - self._answered, True
             if error.missing or (not error.transient and silence > PATIENCE_SECONDS):
                 raise
             log.warning("%s. Run %s goes on, and so does the wait.", error, self._watch.run_id)
@@ -88,8 +114,8 @@ class Watcher:
         if watch.has_ended(run):
             return None
         self._show(run)
-        limits = (watch.deadline, watch.timeout and started(run) + watch.timeout)
-        left = min(filter(None, limits), default=float("inf")) - time.time()
+        self._started, self._must_look = started(run), len(repairs_of(run)) < watch.repairs
+        left = self.left
         if left <= 0 and not self._cancelled:
             late = watch.deadline and watch.deadline <= time.time()
             self._cancel(watch.why if late else f"It passed its timeout of {watch.timeout:g} s.")
@@ -106,6 +132,7 @@ class Watcher:
         self._cancelled = True
 
     def _show(self, run: Json) -> None:
+        self.seen = {name: run[name] for name in ("start_time", "run_type") if run.get(name)}
         state = run.get("state") or {}
         name = state.get("life_cycle_state") or run.get("status", {}).get("state")
         if name == self._shown:

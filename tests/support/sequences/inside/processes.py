@@ -4,12 +4,12 @@ A process runs until it sleeps, is about to send a request, or has got an answer
 resumed, so that, as after SIGKILL, none of its handlers run.
 """
 
-import asyncio
 import ctypes
 import gc
 import signal
 import sys
 import time
+from contextlib import asynccontextmanager
 from datetime import datetime
 from types import SimpleNamespace
 
@@ -18,6 +18,7 @@ from greenlet import getcurrent, greenlet
 from requests.adapters import HTTPAdapter
 
 from airflow_lakeflow import internals
+from airflow_lakeflow.triggers import shared_polls
 
 SHORTEST_SLEEP = 5
 """A sleep may always last longer than was asked. Fewer polls make a sequence cheaper."""
@@ -40,7 +41,7 @@ class Process(greenlet):
         self.wake = clock.now
         self.at = "start"
         """Where it stands: at its `start`, in a `sleep`, before a `request` or after an `answer`."""
-        self.url = ""
+        self.url, self.is_trigger = "", False
         self.has_looked = False
         """Whether it read other tasks' states in its latest step."""
         self._own = {}, [], None, signal.SIG_DFL
@@ -57,6 +58,8 @@ class Process(greenlet):
     def kill(self):
         if session := self._own[2]:
             session.close()
+        if self.is_trigger:  # They die together, with the triggerer's memory.
+            shared_polls._shared.clear()
         _dead.append(self)
 
     def stop_at(self, where, seconds=0):
@@ -113,9 +116,40 @@ def install():
     _inline_triggers()
 
 
+@asynccontextmanager
+async def _timeout(seconds):
+    getcurrent().timeout = seconds
+    yield
+
+
+class _Event:
+    """Setting it cuts short the sleep of the trigger that waits for it."""
+
+    def __init__(self):
+        self._sleeper, getcurrent().is_trigger = None, True
+
+    async def wait(self):
+        self._sleeper = getcurrent()
+        try:
+            time.sleep(self._sleeper.timeout)
+        finally:
+            self._sleeper = None
+
+    def set(self):
+        if self._sleeper:
+            self._sleeper.wake = min(self._sleeper.wake, clock.now)
+
+    def clear(self):
+        pass
+
+
+def _create_task(coroutine):
+    """It runs in the process that makes it, while the other processes take their steps."""
+    finish(coroutine)
+
+
 def _inline_triggers():
     """Make the trigger's coroutines run straight through, in the process that awaits them."""
-    from airflow_lakeflow.triggers import run
 
     def inline(function, **_):
         async def call(*arguments):
@@ -123,8 +157,10 @@ def _inline_triggers():
 
         return call
 
-    run.sync_to_async = inline
-    run.asyncio = SimpleNamespace(**vars(asyncio) | {"sleep": inline(time.sleep)})
+    shared_polls.sync_to_async, shared_polls.monotonic = inline, time.time
+    shared_polls.asyncio = SimpleNamespace(Event=_Event, create_task=_create_task, timeout=_timeout)
+    # These jobs are small, and are to share their polls all the same.
+    shared_polls._RUNS_FOR_A_PAGE = 2
 
 
 def finish(awaitable):

@@ -1,0 +1,235 @@
+"""The polls of all the runs that a triggerer watches in one workspace.
+
+Where many runs are due, one `runs/list` shows which are still going, and spares each of those a `runs/get`.
+That is all that a listing is believed for: any other run is asked for by its id, as if it were alone.
+"""
+
+import asyncio
+import os
+import random
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from math import inf
+from time import monotonic
+from typing import TypeVar
+
+from asgiref.sync import sync_to_async
+
+from airflow_lakeflow.runs.decode import result_of
+from airflow_lakeflow.workspace.api_error import ApiError
+from airflow_lakeflow.workspace.client import Client, Json, log
+from airflow_lakeflow.workspace.run_watcher import Watch, Watcher
+
+T = TypeVar("T")
+
+_RUNS_FOR_A_PAGE = 4
+"""A listing may take one page for every so many runs that are due, whoever else's runs fill it."""
+_RESTING_PAUSES = 10
+"""How long there is no listing after one that failed or did not pay."""
+_TRUSTED_PAUSES = 25
+"""How many of the longest pauses a run goes without a `runs/get`, in case listings are out of date."""
+_LOOKS_A_SECOND = 25
+"""Spreads the bursts of a restart, or of many runs that end together. A cancel does not wait its turn."""
+_THREADS = 32
+
+_shared: dict[tuple[int, str, str], "_Polls"] = {}
+
+
+async def until_ended(client: Client, watch: Watch) -> None:
+    """Take a `Watcher`'s steps until its wait is over. Raises `ApiError` where they do."""
+    # This reads the connection, so that nothing on the event loop has to.
+    url = (await in_thread(lambda: (client.url, client.extra)))[0] if watch.run_id else ""
+    key = os.getpid(), client.conn_id, url
+    polls = _shared[key] = _shared.get(key) or _Polls()
+    polls.waits.append(wait := _Wait(client, watch))
+    try:
+        while (seconds := await polls.step(wait)) is not None:
+            wait.pause, wait.due = seconds, monotonic() + seconds
+            await wait.sleep(seconds)
+    finally:
+        polls.waits.remove(wait)
+        if not polls.waits:
+            _shared.pop(key, polls).close()
+
+
+async def in_thread(function: Callable[[], T], threads: ThreadPoolExecutor | None = None) -> T:
+    """Call a function that blocks."""
+    # Airflow 3 reads a connection from the triggerer's loop, which only asgiref's threads can reach.
+    return await sync_to_async(function, thread_sensitive=False, executor=threads)()
+
+
+class _Wait:
+    """One trigger's wait, and what the listings have told it."""
+
+    def __init__(self, client: Client, watch: Watch) -> None:
+        self.client, self.run_id, self.watcher = client, watch.run_id, Watcher(client, watch)
+        self.pause, self.due = 1.0, monotonic()
+        self.listed: Json | None = None
+        """Its entry in a listing, until that has been used."""
+        self.missed = False
+        """Whether the last listing that should have shown it did not. It then polls alone."""
+        self.held = False
+        """Whether it has put off a look for the listing that is under way."""
+        self._news, self._trusted_until = asyncio.Event(), 0.0
+
+    @property
+    def start(self) -> int:
+        """Its run's `start_time`, or 0."""
+        return int(self.watcher.seen.get("start_time", 0))
+
+    @property
+    def shares(self) -> bool:
+        """Whether a listing is likely to spare its next look."""
+        return self.watcher.can_glance and not self.missed
+
+    async def sleep(self, seconds: float) -> None:
+        """Sleep, unless a listing brings news first."""
+        self._news.clear()
+        if seconds > 0:
+            with suppress(TimeoutError):
+                async with asyncio.timeout(seconds):
+                    await self._news.wait()
+
+    def wake(self) -> None:
+        """End its sleep."""
+        self._news.set()
+
+    def glance(self) -> float | None:
+        """The seconds to sleep, if a listing has spared this look."""
+        listed, self.listed = self.listed, None
+        if listed is None:
+            return None
+        trust = self.client.even_pause(inf) * _TRUSTED_PAUSES
+        # The first time is random, so that the runs are not all asked for at once.
+        self._trusted_until = self._trusted_until or monotonic() + random.uniform(0, trust)
+        if monotonic() < self._trusted_until:
+            return self.watcher.glance(listed)
+        self._trusted_until = monotonic() + trust
+        return None
+
+
+class _Polls:
+    """Lives on the event loop, so it needs no lock. Only requests go to threads."""
+
+    def __init__(self) -> None:
+        self.waits: list[_Wait] = []
+        self._threads = ThreadPoolExecutor(_THREADS, "lakeflow-poll")
+        self._listing: asyncio.Task[None] | None = None
+        self._sought: set[_Wait] = set()
+        """Those whom the listing under way has yet to reach."""
+        self._queue: list[_Wait] = []
+        self._next_turn = self._rest_until = 0.0
+        self._rest_below = inf
+        """With so many runs due, a listing may pay although the last one did not."""
+
+    def close(self) -> None:
+        """Let go of the threads."""
+        if self._listing:
+            self._listing.cancel()
+        self._threads.shutdown(wait=False)
+
+    async def step(self, wait: _Wait) -> float | None:
+        """As `Watcher.step`."""
+        if wait.shares and not wait.listed:
+            self._list_if_it_pays(wait)
+            if wait in self._sought:
+                wait.held = True
+                await wait.sleep(min(max(wait.pause / 4, 1), wait.watcher.left))
+                wait.held = False
+        if wait.watcher.can_glance:
+            await self._take_turn(wait)
+        if (seconds := wait.glance()) is None:
+            wait.due = inf
+            self._sought.discard(wait)
+            seconds = await in_thread(wait.watcher.step, self._threads)
+            wait.listed = None
+        return seconds
+
+    async def _take_turn(self, wait: _Wait) -> None:
+        """Queue for a `runs/get`, until a listing spares it or the run is to be cancelled."""
+        self._queue.append(wait)
+        try:
+            while not wait.listed and wait.watcher.left > 0:
+                early = self._next_turn - monotonic() if self._queue[0] is wait else 60
+                if early <= 0:
+                    self._next_turn = monotonic() + 1 / _LOOKS_A_SECOND
+                    return
+                await wait.sleep(min(early, wait.watcher.left))
+                if self._queue[0] is wait and wait.shares and not wait.listed:
+                    self._list_if_it_pays(wait)
+        finally:
+            self._queue.remove(wait)
+            if self._queue:
+                self._queue[0].wake()
+
+    def _list_if_it_pays(self, first: _Wait) -> None:
+        """It spares the looks that would come before `first` has its next."""
+        now = monotonic()
+        least = self._rest_below if now < self._rest_until else _RUNS_FOR_A_PAGE
+        if len(self.waits) < least:
+            return
+        due = {wait for wait in self.waits if wait.due <= now + first.pause and wait.shares}
+        if len(due) >= least:
+            self._sought, self._rest_until, self._rest_below = due, inf, inf
+            self._listing = asyncio.create_task(self._list(first.client, first.pause, len(due)))
+
+    async def _list(self, client: Client, pause: float, due: int) -> None:
+        pages = spared = 0
+        query = {"active_only": True, "limit": 25} | _narrowest(self._sought)
+        awaited = [wait for wait in self.waits if _is_covered(wait, query)]
+        try:
+            while self._sought and pages < due // _RUNS_FOR_A_PAGE:
+                page = await in_thread(
+                    lambda: client.request("GET", "2.2/jobs/runs/list", query), self._threads
+                )
+                pages += 1
+                spared += self._hand_out(page, awaited)
+                query["page_token"] = page.get("next_page_token")
+                if not query["page_token"]:
+                    break
+            self._rest_below = 2 * due
+        except ApiError as error:
+            log.info("%s. Each run is asked for by itself for a while.", error)
+            self._next_turn = max(self._next_turn, monotonic() + error.retry_after)
+            spared, pause = 0, max(pause, error.retry_after)
+        finally:
+            self._rest_until = 0 if spared > pages else monotonic() + pause * _RESTING_PAUSES
+            for wait in self._sought:
+                if wait.held:
+                    wait.wake()
+            self._sought = set()
+
+    def _hand_out(self, page: Json, awaited: list[_Wait]) -> int:
+        """Wake those whom a page shows, or has passed over. Returns how many looks that spares."""
+        runs, spared = {run.get("run_id"): run for run in page.get("runs", ()) if not result_of(run)}, 0
+        for wait in self.waits:
+            if wait.run_id in runs and wait.watcher.can_glance:
+                spared += wait in self._sought
+                wait.listed, wait.missed = runs[wait.run_id], False
+                wait.wake()
+        # The newest runs come first.
+        starts = (run.get("start_time", inf) for run in runs.values())
+        reached = min(starts, default=inf) if page.get("next_page_token") else -1
+        for wait in awaited:
+            if wait.run_id not in runs and wait.start > reached and wait.shares:
+                wait.missed = True
+                wait.wake()
+        awaited[:] = [wait for wait in awaited if wait.run_id not in runs and wait.start <= reached]
+        self._sought.intersection_update(awaited)
+        return spared
+
+
+def _narrowest(waits: set[_Wait]) -> Json:
+    """The filters that leave out the most of other people's runs."""
+    since, kinds = (
+        min((wait.start for wait in waits), default=0),
+        {w.watcher.seen.get("run_type") for w in waits},
+    )
+    filters = {"start_time_from": since, "run_type": kinds.pop() if len(kinds) == 1 else None}
+    return {name: value for name, value in filters.items() if value}
+
+
+def _is_covered(wait: _Wait, query: Json) -> bool:
+    kind = wait.watcher.seen.get("run_type")
+    return bool(wait.start >= query.get("start_time_from", 0) and query.get("run_type", kind) == kind)
