@@ -17,6 +17,21 @@ class Row(NamedTuple):
     baseline: float
     against: str
     target: float | None
+    unit: str = "s"
+    most: float | None = None
+    """The highest acceptable `ours`, where the target is no ratio."""
+
+    def __str__(self):
+        ours, baseline = (f"{round(each):,}" if each >= 100 else f"{each:.3g}" for each in self[1:3])
+        ratio = f"{self.ours / self.baseline:.3g}x, " if self.baseline else ""
+        text = f"{self.work}: {ratio}{ours} {self.unit} against {baseline} {self.unit} ({self.against})"
+        if self.target is not None:
+            return (
+                f"{text} {'meets' if self.ours <= self.target * self.baseline else 'MISSES'} {self.target:g}x"
+            )
+        if self.most is not None:
+            return f"{text} {'meets' if self.ours <= self.most else 'MISSES'} {self.most:g} {self.unit}"
+        return text
 
 
 class Usage(NamedTuple):

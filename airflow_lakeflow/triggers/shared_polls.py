@@ -56,7 +56,9 @@ async def until_ended(client: Client, watch: Watch) -> None:
 async def in_thread(function: Callable[[], T], threads: ThreadPoolExecutor | None = None) -> T:
     """Call a function that blocks."""
     # Airflow 3 reads a connection from the triggerer's loop, which only asgiref's threads can reach.
-    return await sync_to_async(function, thread_sensitive=False, executor=threads)()
+    call = sync_to_async(function, thread_sensitive=False, executor=threads)
+    # asgiref drops a cancel's message, by which Airflow 3 knows to call `on_kill`.
+    return await asyncio.shield(call())
 
 
 class _Wait:

@@ -194,3 +194,16 @@ def test_the_others_go_on_when_triggers_are_taken_away_in_the_middle_of_a_listin
         assert (t.fired(), t.received(CANCEL)) == ({ours[-1]}, [])
 
     play(story)
+
+
+def test_a_cancel_in_the_middle_of_a_request_keeps_its_message(play):
+    async def story(t):
+        slow = t.fault(GET, delay=0.2)
+        [run_id] = t.launch(1)
+        t.watch([run_id])
+        await t.until(lambda: slow.hits)
+        t.waits[run_id].cancel("by a person")
+        with pytest.raises(asyncio.CancelledError, match="by a person"):
+            await t.waits[run_id]
+
+    play(story)

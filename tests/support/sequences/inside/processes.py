@@ -158,7 +158,9 @@ def _inline_triggers():
         return call
 
     shared_polls.sync_to_async, shared_polls.monotonic = inline, time.time
-    shared_polls.asyncio = SimpleNamespace(Event=_Event, create_task=_create_task, timeout=_timeout)
+    shared_polls.asyncio = SimpleNamespace(
+        Event=_Event, create_task=_create_task, timeout=_timeout, shield=lambda call: call
+    )
     # These jobs are small, and are to share their polls all the same.
     shared_polls._RUNS_FOR_A_PAGE = 2
 

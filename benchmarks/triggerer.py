@@ -1,0 +1,47 @@
+"""`python -m benchmarks.triggerer ours|stock RUN_ID...`: real triggers on one event loop.
+
+It answers each line of input with the time, its CPU time, and when each trigger fired.
+"""
+
+import asyncio
+import json
+import os
+import sys
+import time
+
+from airflow.providers.databricks.triggers.databricks import DatabricksExecutionTrigger
+
+from airflow_lakeflow.hooks.connection import connect
+from airflow_lakeflow.triggers.run import LakeflowRunTrigger
+
+CONNECTION = "databricks_default"
+TRIGGERS = {
+    "ours": lambda run_id: LakeflowRunTrigger(CONNECTION, {"run_id": run_id}, {}),
+    "stock": lambda run_id: DatabricksExecutionTrigger(run_id, CONNECTION),
+}
+
+
+async def main(side, *run_ids):
+    async def watch(run_id):
+        async for _ in TRIGGERS[side](int(run_id)).run():
+            fired[run_id] = time.time()
+
+    def report():
+        while sys.stdin.readline():
+            answer = {"time": time.time(), "cpu": time.process_time(), "fired": dict(fired)}
+            os.write(1, f"\nreport {json.dumps(answer)}\n".encode())
+            loop.call_soon_threadsafe(begun.set)
+        os._exit(0)
+
+    fired, begun, loop = {}, asyncio.Event(), asyncio.get_running_loop()
+    # A triggerer that has been up for a while has made these imports.
+    await asyncio.to_thread(lambda: connect(CONNECTION).url)
+    if side == "stock":
+        _ = TRIGGERS[side](0).hook.user_agent_value
+    reporting = asyncio.create_task(asyncio.to_thread(report))
+    await begun.wait()
+    await asyncio.gather(reporting, *map(watch, run_ids))
+
+
+if __name__ == "__main__":
+    asyncio.run(main(*sys.argv[1:]))
