@@ -1,6 +1,7 @@
-"""`python -m benchmarks.triggerer ours|stock RUN_ID...`: real triggers on one event loop.
+"""`python -m benchmarks.triggerer ours|stock SECONDS RUN_ID...`: real triggers on one event loop.
 
-It answers each line of input with the time, its CPU time, and when each trigger fired.
+They start over so many seconds. The program answers each line of input with the time,
+its CPU time, and when each trigger fired.
 """
 
 import asyncio
@@ -21,8 +22,9 @@ TRIGGERS = {
 }
 
 
-async def main(side, *run_ids):
-    async def watch(run_id):
+async def main(side, spread, *run_ids):
+    async def watch(number, run_id):
+        await asyncio.sleep(float(spread) * number / len(run_ids))
         async for _ in TRIGGERS[side](int(run_id)).run():
             fired[run_id] = time.time()
 
@@ -40,7 +42,7 @@ async def main(side, *run_ids):
         _ = TRIGGERS[side](0).hook.user_agent_value
     reporting = asyncio.create_task(asyncio.to_thread(report))
     await begun.wait()
-    await asyncio.gather(reporting, *map(watch, run_ids))
+    await asyncio.gather(reporting, *map(watch, range(len(run_ids)), run_ids))
 
 
 if __name__ == "__main__":

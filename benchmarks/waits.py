@@ -72,11 +72,11 @@ def _first_look(scratch, side, shuffled):
 
 
 def _steady(scratch, side, listings):
-    with _waiting(scratch, side, RUNS + _ENDS // 2) as (standin, run_ids, report):
+    with _waiting(scratch, side, RUNS + _ENDS // 2, spread=24) as (standin, run_ids, report):
         if not listings:
             standin.fault("jobs/runs/list", status=403, seconds=600)
         report()
-        time.sleep(22)  # The first looks are over by then.
+        time.sleep(26)  # The first looks are over by then.
         first, ended = report(), {}
         for run_id in run_ids[:_ENDS]:
             standin.call("POST 2.2/jobs/runs/cancel", run_id=run_id)
@@ -99,7 +99,7 @@ def _steady(scratch, side, listings):
 
 
 @contextmanager
-def _waiting(scratch, side, count, shuffled=True):
+def _waiting(scratch, side, count, shuffled=True, spread=0):
     """A stand-in with runs, and a function that asks their triggerer for a report. The first starts it."""
 
     def report():
@@ -119,7 +119,7 @@ def _waiting(scratch, side, count, shuffled=True):
     connection = json.loads(standin.environment()[_CONNECTION]) | {"schema": "https", "extra": {}}
     settings = {_CONNECTION: json.dumps(connection), "REQUESTS_CA_BUNDLE": trusted, "SSL_CERT_FILE": trusted}
     settings["AIRFLOW__LOGGING__LOGGING_LEVEL"] = "ERROR"  # Its output is read only now and then.
-    command = [sys.executable, "-m", "benchmarks.triggerer", side, *map(str, run_ids)]
+    command = [sys.executable, "-m", "benchmarks.triggerer", side, *map(str, (spread, *run_ids))]
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
     with (
         standin,

@@ -7,7 +7,7 @@ from airflow.triggers.base import BaseTrigger, TriggerEvent
 
 from airflow_lakeflow.hooks.connection import connect
 from airflow_lakeflow.internals import instance_state
-from airflow_lakeflow.triggers.shared_polls import in_thread, until_ended
+from airflow_lakeflow.triggers.shared_polls import in_thread, shared_client, until_ended
 from airflow_lakeflow.workspace.api_error import ApiError
 from airflow_lakeflow.workspace.run_watcher import STILL_WANTED, Watch, Watcher
 
@@ -41,6 +41,7 @@ class LakeflowRunTrigger(BaseTrigger):
 
     async def run(self) -> AsyncIterator[TriggerEvent]:
         """Poll until the run has ended."""
+        self._client = shared_client(self._client)
         try:
             await until_ended(self._client, self._watch)
         except ApiError as error:

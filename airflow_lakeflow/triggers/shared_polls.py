@@ -1,4 +1,4 @@
-"""The polls of all the runs that a triggerer watches in one workspace.
+"""The polls of all the runs that a triggerer watches through one connection.
 
 Where many runs are due, one `runs/list` shows which are still going, and spares each of those a `runs/get`.
 That is all that a listing is believed for: any other run is asked for by its id, as if it were alone.
@@ -9,7 +9,6 @@ import os
 import random
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 from math import inf
 from time import monotonic
 from typing import TypeVar
@@ -24,7 +23,7 @@ from airflow_lakeflow.workspace.run_watcher import Watch, Watcher
 T = TypeVar("T")
 
 _RUNS_FOR_A_PAGE = 4
-"""A listing may take one page for every so many runs that are due, whoever else's runs fill it."""
+"""Fewer waits make no listing. One may take a page for every so many that are due, whoever's runs fill it."""
 _RESTING_PAUSES = 10
 """How long there is no listing after one that failed or did not pay."""
 _TRUSTED_PAUSES = 25
@@ -32,18 +31,27 @@ _TRUSTED_PAUSES = 25
 _LOOKS_A_SECOND = 25
 """Spreads the bursts of a restart, or of many runs that end together. A cancel does not wait its turn."""
 _THREADS = 32
+_FRESH_SECONDS = 10
 
-_shared: dict[tuple[int, str, str], "_Polls"] = {}
+_shared: dict[tuple[int, str], "_Polls"] = {}
+
+
+def shared_client(client: Client) -> Client:
+    """The client of a wait that has just begun, or else this one. Reading a connection is slow."""
+    polls = _shared.get((os.getpid(), client.conn_id))
+    return polls.client if polls and monotonic() < polls.fresh_until else client
 
 
 async def until_ended(client: Client, watch: Watch) -> None:
     """Take a `Watcher`'s steps until its wait is over. Raises `ApiError` where they do."""
-    # This reads the connection, so that nothing on the event loop has to.
-    url = (await in_thread(lambda: (client.url, client.extra)))[0] if watch.run_id else ""
-    key = os.getpid(), client.conn_id, url
-    polls = _shared[key] = _shared.get(key) or _Polls()
+    key = os.getpid(), client.conn_id
+    polls = _shared[key] = _shared.get(key) or _Polls(client)
+    if client is not polls.client:
+        polls.client, polls.fresh_until = client, monotonic() + _FRESH_SECONDS
     polls.waits.append(wait := _Wait(client, watch))
     try:
+        if watch.run_id:
+            await in_thread(lambda: client.extra)  # So that the event loop never reads the connection.
         while (seconds := await polls.step(wait)) is not None:
             wait.pause, wait.due = seconds, monotonic() + seconds
             await wait.sleep(seconds)
@@ -76,11 +84,6 @@ class _Wait:
         self._news, self._trusted_until = asyncio.Event(), 0.0
 
     @property
-    def start(self) -> int:
-        """Its run's `start_time`, or 0."""
-        return int(self.watcher.seen.get("start_time", 0))
-
-    @property
     def shares(self) -> bool:
         """Whether a listing is likely to spare its next look."""
         return self.watcher.can_glance and not self.missed
@@ -89,9 +92,11 @@ class _Wait:
         """Sleep, unless a listing brings news first."""
         self._news.clear()
         if seconds > 0:
-            with suppress(TimeoutError):
-                async with asyncio.timeout(seconds):
-                    await self._news.wait()
+            alarm = asyncio.get_running_loop().call_later(seconds, self.wake)
+            try:
+                await self._news.wait()
+            finally:
+                alarm.cancel()
 
     def wake(self) -> None:
         """End its sleep."""
@@ -114,7 +119,9 @@ class _Wait:
 class _Polls:
     """Lives on the event loop, so it needs no lock. Only requests go to threads."""
 
-    def __init__(self) -> None:
+    def __init__(self, client: Client) -> None:
+        self.client, self.fresh_until = client, monotonic() + _FRESH_SECONDS
+        """The newest client, and until when new waits take it for their own."""
         self.waits: list[_Wait] = []
         self._threads = ThreadPoolExecutor(_THREADS, "lakeflow-poll")
         self._listing: asyncio.Task[None] | None = None
@@ -166,10 +173,10 @@ class _Polls:
                 self._queue[0].wake()
 
     def _list_if_it_pays(self, first: _Wait) -> None:
-        """It spares the looks that would come before `first` has its next."""
+        """A listing spares `first` this look, and the others those that would come before its next."""
         now = monotonic()
-        least = self._rest_below if now < self._rest_until else _RUNS_FOR_A_PAGE
-        if len(self.waits) < least:
+        least = self._rest_below if now < self._rest_until else 1
+        if len(self.waits) < max(least, _RUNS_FOR_A_PAGE):
             return
         due = {wait for wait in self.waits if wait.due <= now + first.pause and wait.shares}
         if len(due) >= least:
@@ -177,11 +184,13 @@ class _Polls:
             self._listing = asyncio.create_task(self._list(first.client, first.pause, len(due)))
 
     async def _list(self, client: Client, pause: float, due: int) -> None:
-        pages = spared = 0
-        query = {"active_only": True, "limit": 25} | _narrowest(self._sought)
-        awaited = [wait for wait in self.waits if _is_covered(wait, query)]
+        query: Json = {"active_only": True, "limit": 25}
+        awaited, pages, spared = list(self.waits), 0, 0
+        if len(kinds := {wait.watcher.run_type for wait in self._sought}) == 1 and all(kinds):
+            query["run_type"] = kinds.pop()
+            awaited = [wait for wait in awaited if wait.watcher.run_type == query["run_type"]]
         try:
-            while self._sought and pages < due // _RUNS_FOR_A_PAGE:
+            while self._sought and pages < max(due // _RUNS_FOR_A_PAGE, 1):
                 page = await in_thread(
                     lambda: client.request("GET", "2.2/jobs/runs/list", query), self._threads
                 )
@@ -196,7 +205,7 @@ class _Polls:
             self._next_turn = max(self._next_turn, monotonic() + error.retry_after)
             spared, pause = 0, max(pause, error.retry_after)
         finally:
-            self._rest_until = 0 if spared > pages else monotonic() + pause * _RESTING_PAUSES
+            self._rest_until = 0 if spared >= max(pages, 1) else monotonic() + pause * _RESTING_PAUSES
             for wait in self._sought:
                 if wait.held:
                     wait.wake()
@@ -214,24 +223,11 @@ class _Polls:
         starts = (run.get("start_time", inf) for run in runs.values())
         reached = min(starts, default=inf) if page.get("next_page_token") else -1
         for wait in awaited:
-            if wait.run_id not in runs and wait.start > reached and wait.shares:
+            if wait.run_id not in runs and wait.watcher.start_time > reached and wait.shares:
                 wait.missed = True
                 wait.wake()
-        awaited[:] = [wait for wait in awaited if wait.run_id not in runs and wait.start <= reached]
+        awaited[:] = [
+            wait for wait in awaited if wait.run_id not in runs and wait.watcher.start_time <= reached
+        ]
         self._sought.intersection_update(awaited)
         return spared
-
-
-def _narrowest(waits: set[_Wait]) -> Json:
-    """The filters that leave out the most of other people's runs."""
-    since, kinds = (
-        min((wait.start for wait in waits), default=0),
-        {w.watcher.seen.get("run_type") for w in waits},
-    )
-    filters = {"start_time_from": since, "run_type": kinds.pop() if len(kinds) == 1 else None}
-    return {name: value for name, value in filters.items() if value}
-
-
-def _is_covered(wait: _Wait, query: Json) -> bool:
-    kind = wait.watcher.seen.get("run_type")
-    return bool(wait.start >= query.get("start_time_from", 0) and query.get("run_type", kind) == kind)

@@ -56,8 +56,8 @@ class Watcher:
         self._shown: str | None = None
         self._started: float | None = None
         self._must_look = bool(watch.repairs)
-        self.seen: Json = {}
-        """The run's `start_time` and `run_type`, once they are known. They say where a listing has it."""
+        self.start_time, self.run_type = 0, ""
+        """As the API gives them, once they are known. They say where a listing has the run."""
 
     @property
     def left(self) -> float:
@@ -132,7 +132,7 @@ class Watcher:
         self._cancelled = True
 
     def _show(self, run: Json) -> None:
-        self.seen = {name: run[name] for name in ("start_time", "run_type") if run.get(name)}
+        self.start_time, self.run_type = run.get("start_time", 0), run.get("run_type", "")
         state = run.get("state") or {}
         name = state.get("life_cycle_state") or run.get("status", {}).get("state")
         if name == self._shown:

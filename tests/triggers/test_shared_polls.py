@@ -207,3 +207,19 @@ def test_a_cancel_in_the_middle_of_a_request_keeps_its_message(play):
             await t.waits[run_id]
 
     play(story)
+
+
+def test_waits_that_begin_together_share_a_reading_of_the_connection_and_its_rotation(play, monkeypatch):
+    async def story(t):
+        right = t.env[CONNECTION]
+        monkeypatch.setenv(CONNECTION, right.replace(t.token, "expired"))
+        t.watch(t.launch(8))
+        await t.until(lambda: shared_polls._shared)
+        [polls] = shared_polls._shared.values()
+        await t.until(lambda: len(polls.waits) == 8 and not any(wait.shares for wait in polls.waits))
+        assert len({wait.client for wait in polls.waits}) == 1
+        monkeypatch.setenv(CONNECTION, right)
+        t.advance(3600)
+        await t.until(lambda: len(t.fired()) == 8)
+
+    play(story)

@@ -9,7 +9,6 @@ import gc
 import signal
 import sys
 import time
-from contextlib import asynccontextmanager
 from datetime import datetime
 from types import SimpleNamespace
 
@@ -116,10 +115,10 @@ def install():
     _inline_triggers()
 
 
-@asynccontextmanager
-async def _timeout(seconds):
+def _call_later(seconds, _wake):
+    """The alarm that ends a trigger's next wait for an event."""
     getcurrent().timeout = seconds
-    yield
+    return SimpleNamespace(cancel=lambda: None)
 
 
 class _Event:
@@ -159,7 +158,10 @@ def _inline_triggers():
 
     shared_polls.sync_to_async, shared_polls.monotonic = inline, time.time
     shared_polls.asyncio = SimpleNamespace(
-        Event=_Event, create_task=_create_task, timeout=_timeout, shield=lambda call: call
+        Event=_Event,
+        create_task=_create_task,
+        get_running_loop=lambda: SimpleNamespace(call_later=_call_later),
+        shield=lambda call: call,
     )
     # These jobs are small, and are to share their polls all the same.
     shared_polls._RUNS_FOR_A_PAGE = 2
