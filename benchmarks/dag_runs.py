@@ -117,6 +117,8 @@ def rows(scratch):
         looped.script("other", seconds=10**6)
         for _ in range(500):
             looped.call("POST 2.2/jobs/runs/submit", tasks=[task("other")])
+        for file in cluster.dags_folder.glob("*.py"):
+            cluster.add(file)
         # One starts while the others only wait, so that none has to queue for a worker.
         held = [each.start() or each.slots_held() for each in wide]
         for each in (*branches, looped):

@@ -16,6 +16,7 @@ from airflow_lakeflow.hooks.connection import connect
 from airflow_lakeflow.triggers.run import LakeflowRunTrigger
 
 CONNECTION = "databricks_default"
+REPORTS = os.dup(1)
 TRIGGERS = {
     "ours": lambda run_id: LakeflowRunTrigger(CONNECTION, {"run_id": run_id}, {}),
     "stock": lambda run_id: DatabricksExecutionTrigger(run_id, CONNECTION),
@@ -31,7 +32,7 @@ async def main(side, spread, *run_ids):
     def report():
         while sys.stdin.readline():
             answer = {"time": time.time(), "cpu": time.process_time(), "fired": dict(fired)}
-            os.write(1, f"\nreport {json.dumps(answer)}\n".encode())
+            os.write(REPORTS, f"\nreport {json.dumps(answer)}\n".encode())
             loop.call_soon_threadsafe(begun.set)
         os._exit(0)
 
@@ -46,4 +47,6 @@ async def main(side, spread, *run_ids):
 
 
 if __name__ == "__main__":
+    # The triggers' logs would fill the pipe, which is read only now and then.
+    os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
     asyncio.run(main(*sys.argv[1:]))

@@ -118,7 +118,6 @@ def _waiting(scratch, side, count, shuffled=True, spread=0):
         Random(0).shuffle(run_ids)
     connection = json.loads(standin.environment()[_CONNECTION]) | {"schema": "https", "extra": {}}
     settings = {_CONNECTION: json.dumps(connection), "REQUESTS_CA_BUNDLE": trusted, "SSL_CERT_FILE": trusted}
-    settings["AIRFLOW__LOGGING__LOGGING_LEVEL"] = "ERROR"  # Its output is read only now and then.
     command = [sys.executable, "-m", "benchmarks.triggerer", side, *map(str, (spread, *run_ids))]
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
     with (
