@@ -13,7 +13,7 @@ from airflow_lakeflow.hooks.connection import connect
 from airflow_lakeflow.internals import instance_state
 from airflow_lakeflow.trigger_rules import FAILED, SKIPPED
 from airflow_lakeflow.triggers.mirror_board import Board
-from airflow_lakeflow.triggers.run import _in_thread as in_thread
+from airflow_lakeflow.triggers.shared_polls import in_thread
 from airflow_lakeflow.workspace.api_error import ApiError
 from airflow_lakeflow.workspace.client import PATIENCE_SECONDS, log
 from airflow_lakeflow.workspace.mirror import Lookout, Sighting, life_cycle
@@ -137,7 +137,7 @@ class LakeflowTaskTrigger(BaseTrigger):
             await anext(self._feed.sightings())
 
     async def cleanup(self) -> None:
-        """Airflow 2 has no `on_kill`, and Airflow 3 misses it for a trigger that was in a thread."""
+        """Airflow 2 has no `on_kill`. On Airflow 3 a mark can end this trigger with an error instead."""
         if not self._over:
             await self.on_kill()
 

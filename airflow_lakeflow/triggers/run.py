@@ -11,8 +11,6 @@ from airflow_lakeflow.triggers.shared_polls import in_thread, shared_client, unt
 from airflow_lakeflow.workspace.api_error import ApiError
 from airflow_lakeflow.workspace.run_watcher import STILL_WANTED, Watch, Watcher
 
-_in_thread = in_thread  # The mirror's trigger imports it from here.
-
 
 class LakeflowRunTrigger(BaseTrigger):
     """Fires when a run has ended. It judges nothing: the worker reads the run again.

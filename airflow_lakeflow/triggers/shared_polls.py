@@ -189,6 +189,8 @@ class _Polls:
         if len(kinds := {wait.watcher.run_type for wait in self._sought}) == 1 and all(kinds):
             query["run_type"] = kinds.pop()
             awaited = [wait for wait in awaited if wait.watcher.run_type == query["run_type"]]
+        if query.get("run_type") != "SUBMIT_RUN":
+            query["expand_tasks"] = True  # The log of a saved job's run follows its tasks.
         try:
             while self._sought and pages < max(due // _RUNS_FOR_A_PAGE, 1):
                 page = await in_thread(

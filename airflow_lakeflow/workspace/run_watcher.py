@@ -6,6 +6,7 @@ from typing import NamedTuple
 from airflow_lakeflow.runs.decode import repairs_of, result_of
 from airflow_lakeflow.workspace.api_error import ApiError
 from airflow_lakeflow.workspace.client import PATIENCE_SECONDS, Client, Json, log
+from airflow_lakeflow.workspace.task_changes import TaskChanges
 
 STILL_WANTED = ("deferred", "scheduled", "queued", "running", "up_for_retry")
 """The states of an Airflow task in which this try or another will come back to its run."""
@@ -55,6 +56,7 @@ class Watcher:
         self._answered, self._cancelled = time.monotonic(), False
         self._shown: str | None = None
         self._started: float | None = None
+        self._changes = TaskChanges()
         self._must_look = bool(watch.repairs)
         self.start_time, self.run_type = 0, ""
         """As the API gives them, once they are known. They say where a listing has the run."""
@@ -133,6 +135,9 @@ class Watcher:
 
     def _show(self, run: Json) -> None:
         self.start_time, self.run_type = run.get("start_time", 0), run.get("run_type", "")
+        # The one task of a one-time run would only repeat the run's own state.
+        for line in () if self.run_type == "SUBMIT_RUN" else self._changes.lines(run):
+            log.info("%s", line)
         state = run.get("state") or {}
         name = state.get("life_cycle_state") or run.get("status", {}).get("state")
         if name == self._shown:

@@ -27,6 +27,7 @@ from airflow_lakeflow.version_compat import fail_task
 from airflow_lakeflow.wording import suggest
 from airflow_lakeflow.workspace.api_error import ApiError
 from airflow_lakeflow.workspace.client import Json
+from airflow_lakeflow.workspace.repairs import repair_once
 from airflow_lakeflow.workspace.run_watcher import Watch, lasted
 
 _SKIPPED = (State.MAXIMUM_CONCURRENT_RUNS_REACHED, State.EXCLUDED, State.DISABLED)
@@ -182,34 +183,19 @@ class JobRun:
         return self._follow(earlier.request, run_id, repairs) if unseen or repaired else None
 
     def _repair(self, note: Note) -> None:
-        """A repair takes no token, so each request for one follows a look at the run's history."""
-        assert note.run_id
-
-        def repair_unless_made() -> None:
-            found = self._client.get_run(note.run_id or 0)
-            if len(repairs := repairs_of(found)) >= note.repairs:
-                return
+        def last_look() -> None:
             check_one_owner(self._run, self._workspace)
-            request = {"run_id": note.run_id, "rerun_all_failed_tasks": True, "rerun_dependent_tasks": True}
-            request |= {"latest_repair_id": repairs[-1]["id"]} if repairs else {}
-            request |= {name: note.request[name] for name in note.request.keys() & {"job_parameters"}}
             await_turn(self._run)
             self._waiter.sleep()
-            self._log.info("Repairing run %s.", note.run_id)
-            self._client.request("POST", "2.2/jobs/runs/repair", request)
 
+        assert note.run_id
+        request: Json = {"rerun_all_failed_tasks": True, "rerun_dependent_tasks": True}
+        request |= {name: note.request[name] for name in note.request.keys() & {"job_parameters"}}
         try:
-            self._client.patiently(repair_unless_made)
-        except ApiError as error:
-            if not error.refused:
-                raise
-            # An earlier request whose answer was lost may have arrived in between.
-            if error.missing or len(repairs_of(self._client.get_run(note.run_id))) < note.repairs:
-                self._notes.write(note._replace(repairs=note.repairs - 1))
-                message = (
-                    f"Run {note.run_id} cannot be repaired now. {error} Clear again, or start a new DAG run."
-                )
-                raise LakeflowError.of("repair-refused", message) from None
+            repair_once(self._client, note.run_id, note.repairs, request, last_look)
+        except LakeflowError:
+            self._notes.write(note._replace(repairs=note.repairs - 1))
+            raise
 
     def _request(self) -> Json:
         run, job = self._run, self._saved_job()

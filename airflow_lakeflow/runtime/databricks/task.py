@@ -52,6 +52,9 @@ class RunAttempts(ABC):
     def reached(self) -> int:
         """See `Attempts`. It ends the run of an earlier round first."""
         note = self._notes.read()
+        while note and note.in_flight and not (self._progress or self._notes.is_current(note)):
+            self._waiter.sleep(1)
+            note = self._notes.read()
         if note and not (self._progress or self._notes.is_current(note)):
             if run_id := note.find_run(self._client):
                 self._waiter.end_earlier(run_id)

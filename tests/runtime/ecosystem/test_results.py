@@ -27,6 +27,25 @@ def test_job_mode_leaves_each_tasks_result_after_a_failure_and_after_its_repair(
     assert (xcoms["return_value"], xcoms["task_results"]["a"]["run_id"]) == (made.run_id, made["a"].run_id)
 
 
+def test_job_mode_logs_a_tasks_failure_while_the_run_goes_on(workspace):
+    spec = job(task("a"), task("slow"))
+    workspace.add_job(spec.settings)
+    workspace.script("a", attempts=["failed"])
+    workspace.script("slow", seconds=600)
+
+    def release_after_the_failure(request):
+        if len(workspace.received("jobs/runs/get")) > 3 and workspace.executions("a")[0].state:
+            seen.append(request)
+            workspace.advance(600 * (len(seen) == 2))
+        return workspace.call("GET 2.1/jobs/runs/get", **request.args)
+
+    seen = []
+    workspace.route("GET 2.2/jobs/runs/get", release_after_the_failure)
+    log = workspace.run(spec, mode="job", deferrable=False).task("job").log
+    assert log.index("Task a ended FAILED") < log.index("Job job: FAILED")
+    assert log.count("Task slow is RUNNING") == 1
+
+
 def timed(monkeypatch, document, timing):
     monkeypatch.setattr(metrics, "stats", lambda: SimpleNamespace(timing=timing))
     run = SimpleNamespace(ti=SimpleNamespace(dag_id="d", task_id="t"), log=Mock())
