@@ -27,8 +27,9 @@ def broken_rules(outcome):
     return {each.partition(":")[0] for each in outcome.violations}
 
 
-# On Airflow 3.4, seed 1038 marks a task between its last look and its launch.
-@pytest.mark.parametrize("seed", [*range(0, 3 * int(4 * SCALE), 3), 1038])
+# On Airflow 3.4, seed 1038 marks a task between its last look and its launch. On Airflow 2, seed 308 has a
+# try launch after it was marked and cleared.
+@pytest.mark.parametrize("seed", [*range(0, 5 * int(3 * SCALE), 5), 308, 1038])
 def test_a_sequence_keeps_the_rules(airflow, seed):
     outcome = airflow.play(seed)
     assert not outcome.violations, str(outcome)

@@ -87,7 +87,9 @@ def test_after_a_users_own_dagrun_timeout_a_task_cleared_alone_cannot_turn_the_r
     source = stage.source(task("a"), task("b"), task("c", "b"))
     limit = f"import datetime\ndag.dagrun_timeout = datetime.timedelta(seconds={TIMEOUT})\n"
     run = stage.wait(stage.start_dag(source + limit))
-    assert (run.state, run.states["a"], run.states["lakeflow.end"]) == ("failed", "failed", "skipped")
+    # Airflow 3.4 skips the waiting tasks too, the end among them. Airflow 2 leaves them without a state.
+    assert (run.state, run.states["a"], run.states["b"]) == ("failed", "failed", "skipped")
+    assert run.task("lakeflow.end").log == ""
     stage.script("a")
     stage.rest.clear(run, ["a"])
     run = stage.wait(run)
