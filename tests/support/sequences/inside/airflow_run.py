@@ -12,6 +12,7 @@ from importlib import import_module
 from pathlib import Path
 from pkgutil import resolve_name
 
+import psutil
 from airflow import settings
 from airflow.api.common import mark_tasks
 from airflow.models import taskinstance
@@ -138,9 +139,11 @@ class AirflowRun:
         with create_session() as session:
             row = session.get(Trigger, trigger_id)
             made = resolve_name(":".join(row.classpath.rsplit(".", 1)))(**row.kwargs)
-            if not AIRFLOW_3:
-                made.task_instance = self._instance(session, instance)
-            return made
+            ti = self._instance(session, instance)
+            made.task_instance = _workload(ti, instance[1]) if AIRFLOW_3 else ti
+        if AIRFLOW_3:
+            _connect_to_the_api(made.task_instance)
+        return made
 
     def fire(self, trigger_id, fired):
         Trigger.submit_event(trigger_id, fired)
@@ -191,6 +194,22 @@ def _workload(ti, index):
     model = import_module("airflow.sdk.api.datamodels._generated").TaskInstance
     names = {"id", "task_id", "dag_id", "run_id", "try_number", "dag_version_id", "region_id", "region_index"}
     return model(**{name: getattr(ti, name) for name in names & {*model.model_fields}}, map_index=index)
+
+
+def _connect_to_the_api(ti):
+    """Give the running process the way to Airflow that a trigger has in `dag.test()`."""
+    import structlog
+    from airflow.sdk.execution_time import supervisor, task_runner
+
+    kind = _supervisor()
+    made = kind(
+        id=ti.id,
+        pid=os.getpid(),
+        process=psutil.Process(),
+        process_log=structlog.get_logger(),
+        client=kind._api_client(),
+    )
+    task_runner.SUPERVISOR_COMMS = made.comms = supervisor.InProcessSupervisorComms(supervisor=made)
 
 
 @cache
