@@ -62,7 +62,7 @@ def test_one_owner(run_on, workspace, spec, saved, options, state):
     assert ("pause_status to PAUSED" in "".join(each.log for each in run.instances)) == (state == "failed")
 
 
-@pytest.mark.parametrize("mode", ["tasks", "job"])
+@pytest.mark.parametrize("mode", ["tasks", "mirror", "job"])
 @pytest.mark.parametrize("ending", ["success", "failed"])
 def test_a_tick_that_lakeflow_ran_before_the_cut_over_ends_as_it_did(run_on, workspace, mode, ending):
     tasks = (
@@ -137,6 +137,17 @@ def test_backfill_dates_reach_run_now(run_on, workspace):
     settings = job_settings(WORK, parameters={"day": "{{backfill.iso_date}}"}, **DAILY)
     workspace.add_job(settings)
     run_on(settings, scheduled=False, mode="job")
+    assert workspace.executions()[0].body["base_parameters"]["day"] == "2026-03-02"
+
+
+def test_a_mirror_has_one_calendar_and_takes_a_backfills_date(run_on, workspace):
+    day = {"day": "{{job.trigger.time.iso_date}}"}
+    settings = job_settings(WORK, task("next", "work"), parameters=day, **DAILY)
+    workspace.add_job(settings)
+    refused = run_on(settings, mode="mirror")
+    assert (refused.state, workspace.runs()) == ("failed", [])
+    assert "pause_status to PAUSED" in refused.task("lakeflow.start").log
+    assert run_on(settings, scheduled=False, mode="mirror").state == "success"
     assert workspace.executions()[0].body["base_parameters"]["day"] == "2026-03-02"
 
 
