@@ -76,6 +76,8 @@ SCENARIO_CONF = "lakeflow_scenario"
 ONLY_CONF = "lakeflow_only"
 SKIPPED_CONF = "lakeflow_skipped"
 """Why a tick does not run, by the id of its DAG run, so that a copy of the conf skips nothing."""
+UNTRIED_CONF = "lakeflow_untried"
+"""The user's tasks before a job that had been skipped without a try when the DAG run last resumed."""
 
 RECORD_XCOM = "lakeflow"
 CUT_OFF_XCOM = "lakeflow_cut_off"

@@ -243,6 +243,27 @@ def has_begun(dag_run: Any) -> bool:
 
 
 @_private
+def skipped_untried(dag_run: Any, task_ids: Collection[str]) -> list[str]:
+    """Those of some tasks that are skipped and have not started since they were last cleared."""
+    found = dag_run.fetch_task_instances(
+        dag_id=dag_run.dag_id,
+        run_id=dag_run.run_id,
+        task_ids=list(task_ids),
+        session=_scheduler_session(dag_run),
+    )
+    # A task that never started is given its end for a start. Before Airflow 3.4 a clear keeps the old start.
+    return sorted(
+        ti.task_id
+        for ti in found
+        if ti.state == "skipped"
+        and (
+            ti.start_date == ti.end_date
+            or ti.try_number <= ti.max_tries - dag_run.dag.get_task(ti.task_id).retries
+        )
+    )
+
+
+@_private
 def clear_unless_red(dag_run: Any, task_ids: list[str]) -> None:
     """Clear some tasks if each has succeeded or is skipped, and leave the DAG run's state as it is."""
     session = _scheduler_session(dag_run)

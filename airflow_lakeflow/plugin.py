@@ -6,9 +6,19 @@ from typing import Any
 from airflow.listeners import hookimpl
 from airflow.plugins_manager import AirflowPlugin
 
-from airflow_lakeflow.contract import END, SKIPPED_CONF
-from airflow_lakeflow.internals import clear_unless_red, has_begun, runs_going_at, was_paused_since
+from airflow_lakeflow.contract import END, SKIPPED_CONF, UNTRIED_CONF
+from airflow_lakeflow.graphs import closure
+from airflow_lakeflow.internals import (
+    clear_unless_red,
+    has_begun,
+    runs_going_at,
+    skipped_untried,
+    was_paused_since,
+)
 from airflow_lakeflow.timetables.quartz import MultipleClocksTimetable, QuartzTimetable
+
+_ENDS = "LakeflowEndOperator", "LakeflowMirrorEndOperator"
+_GATES = "LakeflowGate", "LakeflowResultGate"
 
 log = logging.getLogger(__name__)
 
@@ -21,25 +31,39 @@ class StartingRuns:
         """Airflow calls this within the scheduler's transaction."""
         try:
             if dag_run.dag:
-                _judge_again(dag_run)
+                # The scheduler's copy of a task has its class's name, but no `role`.
+                ends = [task for task in dag_run.dag.tasks if task.task_type in _ENDS]
+                _judge_again(dag_run, ends)
+                _note_untried_tasks(dag_run, ends)
                 _note_a_missed_tick(dag_run)
         except Exception:
             # On Airflow 2 an error here would stop the scheduler.
             log.exception("airflow-lakeflow could not look at the DAG run %s.", dag_run.run_id)
 
 
-def _judge_again(dag_run: Any) -> None:
+def _judge_again(dag_run: Any, ends: list[Any]) -> None:
     """Clear each job's end and its gates. An end that a person marked stays, as its gates are clear.
 
     A clear can leave out a `lakeflow.end` that has succeeded, or that a `dagrun_timeout` has skipped. Nothing
     would then be left to notice tasks that were cut off.
     """
-    for task in dag_run.dag.tasks:
-        # The scheduler's copy of a task has its class's name, but no `role`.
-        if task.task_type in ("LakeflowEndOperator", "LakeflowMirrorEndOperator"):
-            gates = ("LakeflowGate", "LakeflowResultGate")
-            below = (each.task_id for each in task.downstream_list if each.task_type in gates)
-            clear_unless_red(dag_run, [task.task_id, *below])
+    for end in ends:
+        below = (each.task_id for each in end.downstream_list if each.task_type in _GATES)
+        clear_unless_red(dag_run, [end.task_id, *below])
+
+
+def _note_untried_tasks(dag_run: Any, ends: list[Any]) -> None:
+    """Tell each end of a cancel that came after it had finished, and that skipped a task before its group."""
+    tasks, conf = dag_run.dag.task_dict, dict(dag_run.conf or {})
+    above = map(tasks.get, closure((end.task_id for end in ends), lambda each: tasks[each].upstream_task_ids))
+    # A mapped task with no items is skipped without a try too.
+    theirs = [
+        task.task_id
+        for task in above
+        if not (task.task_type.startswith("Lakeflow") or hasattr(task, "partial_kwargs"))
+    ]
+    if theirs and (untried := skipped_untried(dag_run, theirs)) != conf.pop(UNTRIED_CONF, []):
+        dag_run.conf = conf | ({UNTRIED_CONF: untried} if untried else {})
 
 
 def _note_a_missed_tick(dag_run: Any) -> None:

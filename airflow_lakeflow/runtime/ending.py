@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from airflow_lakeflow.contract import CUT_OFF_XCOM, NO_RUNS, START, LoopPart, Role
+from airflow_lakeflow.contract import CUT_OFF_XCOM, NO_RUNS, START, UNTRIED_CONF, LoopPart, Role
 from airflow_lakeflow.internals import write_xcom
 from airflow_lakeflow.runtime.context import RunContext
 from airflow_lakeflow.runtime.entry import running
@@ -70,7 +70,8 @@ def _cut_off_before(run: RunContext, standing: Standing, *, cancelled: bool) -> 
     for (task_id, index), is_certain in standing.skipped_before().items():
         if cancelled:
             write_xcom(run.ti, task_id, index, CUT_OFF_XCOM, True)
-        if cancelled or is_certain or run.ti.xcom_pull(task_id, key=CUT_OFF_XCOM, map_indexes=index):
+        noted = cancelled or is_certain or task_id in run.conf.get(UNTRIED_CONF, ())
+        if noted or run.ti.xcom_pull(task_id, key=CUT_OFF_XCOM, map_indexes=index):
             found.append((task_id, index))
     return found
 

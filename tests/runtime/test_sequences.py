@@ -120,11 +120,16 @@ def test_a_cancelled_repair_of_a_green_run_is_not_hidden_by_the_next(airflow):
     assert (outcome.violations, outcome.counts["repairs by advice"]) == ([], 1), str(outcome)
 
 
-def test_a_clear_inside_a_group_does_not_hide_a_cancel_before_it(airflow):
-    steps = ("before=None", "cancel"), ("end", "clear downstream", "g.lakeflow.start")
+@pytest.mark.parametrize(
+    "earlier",
+    [(), (("g.load=deferred", "cancel"), ("end", "clear upstream", "g.load"))],
+    ids=["while the end waits", "after the end has failed"],
+)
+def test_a_clear_inside_a_group_does_not_hide_a_cancel_before_it(airflow, earlier):
+    steps = *earlier, ("before=None", "cancel"), ("end", "clear downstream", "g.lakeflow.start")
     outcome = airflow.play(0, Script(CHAIN, steps, shape="group"))
     assert (outcome.violations, outcome.counts["repairs by advice"]) == ([], 1), str(outcome)
-    assert outcome.counts["executions success"] == len(CHAIN)
+    assert outcome.counts["executions success"] >= len(CHAIN)
 
 
 @pytest.mark.slow
