@@ -100,8 +100,8 @@ class EachTask(Part):
         """Further arguments of the operator that does a task's work."""
 
     def nodes(self, config: Call, after: list[str]) -> list[Node]:
-        """The wired tasks."""
-        reading = (self._disputed and self.options.excluded) or Reading.DOCUMENTED
+        """The wired tasks. A named reading holds in any job, as a mark can lead to a disputed cell."""
+        reading = self.options.excluded or Reading.DOCUMENTED
         return self._builder(config).build(reading, next(iter(after), None))
 
     def start(self, config: Call, after: list[str], *, embedded: bool) -> list[Node]:

@@ -28,8 +28,8 @@ def broken_rules(outcome):
 
 
 # On Airflow 3.4, seed 1038 marks a task between its last look and its launch. On Airflow 2, seed 308 has a
-# try launch after it was marked and cleared.
-@pytest.mark.parametrize("seed", [*range(0, 5 * int(3 * SCALE), 5), 308, 1038])
+# try launch after it was marked and cleared, and 1723 reaches a disputed cell only by a mark.
+@pytest.mark.parametrize("seed", [*range(0, 5 * int(3 * SCALE), 5), 308, 1038, 1723])
 def test_a_sequence_keeps_the_rules(airflow, seed):
     outcome = airflow.play(seed)
     assert not outcome.violations, str(outcome)

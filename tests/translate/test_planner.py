@@ -55,10 +55,11 @@ def test_the_ways_out_of_the_two_readings(options):
     assert plan_job(JOINED, Options(**options)).nodes
 
 
-def test_for_other_jobs_the_reading_changes_nothing_and_is_never_mentioned():
+def test_for_other_jobs_the_reading_is_never_mentioned_but_a_named_one_is_wired():
     together = job(condition("c"), task("a", "c:true"), task("b", "c:true"), task("join", "a", "b"))
     documented, observed = (plan_job(together, Options(excluded=reading)) for reading in (None, "observed"))
-    assert documented.nodes == observed.nodes != []
+    # A mark can still lead to a disputed cell. Only then do the two wirings decide differently.
+    assert [] != documented.nodes != observed.nodes
     assert "excluded-reading" not in [finding.code for finding in documented.findings + observed.findings]
 
 

@@ -87,7 +87,13 @@ class Story:
             advice = _ADVICE.findall(self.last_words()) if red else ()
             targets = tuple(map(named, advice[-1].split(", "))) if advice else ()
             self.counts[f"repairs by {'advice' if advice else 'only failed'}"] += 1
-            self.carry_out(Action("clear downstream" if targets else "clear only failed", targets))
+            # A run that was marked failed after its last task had ended has nothing to clear.
+            way = (
+                "clear only failed"
+                if {"failed", "upstream_failed"} & {*self.history.now.states.values()}
+                else "queue"
+            )
+            self.carry_out(Action("clear downstream" if targets else way, targets))
             self.go_on()
             if (
                 advice
