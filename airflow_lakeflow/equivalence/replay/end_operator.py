@@ -3,17 +3,24 @@
 from functools import partial
 from typing import Any
 
+from airflow_lakeflow.operators.base import QuickEdges
 from airflow_lakeflow.operators.end import LakeflowEndOperator
 
 
 class LakeflowMirrorEndOperator(LakeflowEndOperator):
     """Ends as Lakeflow's run did, and logs whether `mode="tasks"` would have done the same."""
 
-    def __init__(self, **kwargs: Any) -> None:
-        super().__init__(**kwargs)
-        # Airflow then leaves the DAG's own leaves out of the result. The saved job may have others by now.
-        # In a task group they must count, as a watcher can be cleared after this task while the run goes on.
-        self.on_failure_fail_dagrun = not self.job.param_prefix
+    @property
+    def on_failure_fail_dagrun(self) -> bool:
+        """Has Airflow leave the watchers out of the result, as the saved job may have other leaves by now.
+
+        They must count where other tasks can keep the DAG run going, for one can then fail after this task.
+        """
+        return not self.job.param_prefix and all(isinstance(task, QuickEdges) for task in self.dag.tasks)
+
+    @on_failure_fail_dagrun.setter
+    def on_failure_fail_dagrun(self, value: bool) -> None:
+        """The DAG's tasks decide, whatever is set."""
 
     def execute(self, context: Any) -> None:
         """Judge the run."""

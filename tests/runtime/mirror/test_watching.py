@@ -185,6 +185,15 @@ us >> LakeflowGate(task_id="mine.own", dag=dag)
     assert (run.state, run.states["mine.own"]) == ("failed", "success")
 
 
+@pytest.mark.versions
+def test_beside_a_users_own_task_a_leaf_that_fails_after_the_end_turns_the_run_red(workspace):
+    workspace.script("b", attempts=["success", "failed"])
+    more = "from airflow_lakeflow.equivalence.embedded.inside.compat import standard_operators\n"
+    more += "a >> standard_operators('empty').EmptyOperator(task_id='mine.own', dag=dag)\n"
+    run = workspace.clear(mirrored(workspace, task("a"), task("b", "a"), more=more), ["b"])
+    assert (run.states["b"], run.states[END], run.state) == ("failed", "success", "failed")
+
+
 def test_a_job_of_one_task_is_run_again_as_it_cannot_be_repaired(workspace):
     workspace.script("a", attempts=["failed"])
     run = mirrored(workspace, task("a"))
