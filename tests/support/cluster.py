@@ -135,6 +135,19 @@ class Cluster:
             self.unpause(dag_id)
         return dag_ids
 
+    def parse_again(self, path):
+        """Have a file parsed from now on.
+
+        Airflow misses a change that comes after it has stored a file's DAGs, but before it has noted that the
+        parse is over. So the file is touched until a parse follows.
+        """
+
+        def touched_and_parsed():
+            path.touch()
+            return any(time.sleep(0.25) or self._call("parsed", file=path) for _ in range(20))
+
+        self.until(touched_and_parsed, f"{path} to be parsed again")
+
     def add_connection(self, conn_id, **fields):
         """Add or replace a connection: `uri=`, or `conn_type=`, `host=`, `password=`, `extra=` and so on."""
         self._call("add_connection", conn_id=conn_id, **fields)

@@ -48,8 +48,7 @@ class Deployed:
 
     def parse(self):
         """Airflow does this every 30 seconds, but this cluster only when a file has changed."""
-        self._file.touch()
-        self.cluster.add(self._file, unpause=False)
+        self.cluster.parse_again(self._file)
 
     def pause(self, paused=True):
         self.cluster.rest.pause(self.id, paused)
